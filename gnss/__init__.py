@@ -1,0 +1,1 @@
+"""Find and repair cycle slips in GNSS observations."""

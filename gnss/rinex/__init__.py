@@ -1,0 +1,1 @@
+"""Read RINEX observation files, and patch them."""

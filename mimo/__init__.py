@@ -1,0 +1,1 @@
+"""Simulate antenna arrays, and find their failed elements."""
