@@ -13,5 +13,5 @@ _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 
 def kernel(function: Function) -> Function:
     """Compile a function with numba on its first call, and keep the machine code on disk."""
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH, no_cfunc_wrapper=True)
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
     return cast(Function, compiler(function))
