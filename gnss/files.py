@@ -1,0 +1,37 @@
+"""Write files so that nothing is lost."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def check_output(path: Path, *, inputs: Iterable[Path], force: bool, ours: Callable[[Path], bool]) -> None:
+    """Raise FileExistsError unless `path` is free, or holds an earlier output as judged by `ours`.
+
+    `force` lets any other regular file be replaced, but never one of the inputs.
+    """
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise FileExistsError(f"{path}: is not a regular file, so it cannot be replaced")
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise FileExistsError(f"{path}: is an input, and an input is never written over")
+    if not force and not ours(path):
+        raise FileExistsError(f"{path}: exists, and is not an earlier output of this kind; --force replaces it")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden temporary path, with the same suffix, that takes the name `path` if the block succeeds."""
+    target = path.resolve()  # A link keeps pointing to the file.
+    temporary = target.with_name(f".partial-{os.urandom(6).hex()}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:  # A full disk names no file, and the temporary name would mean nothing to the user.
+        raise OSError(error.errno, f"cannot be written: {error.strerror or error}", str(path)) from error
