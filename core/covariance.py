@@ -1,0 +1,85 @@
+"""A known noise covariance, kept as a banded Cholesky factor: white, differenced and dense noise share one path."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Array
+from .checks import check_count, check_positive, finite_array
+from .compiled import kernel
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """``K = L L^H``. Whitening a vector costs its size times the number of bands.
+
+    Attributes:
+        bands: ``bands[i, k]`` is ``L[i, i - k]``, but ``1 / L[i, i]`` for k = 0. Shape (size, n_bands).
+        mean_variance: The mean of the diagonal of ``K``.
+    """
+
+    bands: Array
+    mean_variance: float
+
+    @classmethod
+    def of(cls, covariance: "Covariance | ArrayLike", size: int) -> "Covariance":
+        """Take one variance, one variance per entry, or a Hermitian positive definite matrix."""
+        if isinstance(covariance, Covariance):
+            if len(covariance.bands) != size:
+                raise ValueError(f"the noise covariance must have size {size}, got {len(covariance.bands)}")
+            return covariance
+        matrix = finite_array(covariance, "the noise covariance")
+        if matrix.shape not in ((), (size,), (size, size)):
+            raise ValueError(
+                f"the noise covariance must be one variance or have shape ({size},) or ({size}, {size}), "
+                f"got {matrix.shape}"
+            )
+        if matrix.ndim < 2:
+            if np.any(matrix.imag) or matrix.real.min() <= 0:
+                raise ValueError("noise variances must be real and positive")
+            return cls(np.full(size, matrix.real**-0.5).reshape(size, 1), float(matrix.real.mean()))
+        if not np.allclose(matrix, matrix.conj().T, atol=1e-8 * np.abs(matrix).max()):
+            raise ValueError("the noise covariance must be symmetric, or Hermitian if complex")
+        rows, columns = np.nonzero(matrix)
+        n_bands = (rows - columns).max(initial=0) + 1
+        return cls._from_diagonals(np.array([np.pad(matrix.diagonal(-k), (0, k)) for k in range(n_bands)]))
+
+    @classmethod
+    def differenced(cls, variance: float, size: int) -> "Covariance":
+        """Of the ``size`` differences of white noise with this variance: ``variance * tridiag(-1, 2, -1)``."""
+        check_positive(variance, "variance")
+        check_count(size, "size", least=2)
+        return cls._from_diagonals(np.outer([2.0 * variance, -variance], np.ones(size)))
+
+    @classmethod
+    def _from_diagonals(cls, diagonals: Array) -> "Covariance":
+        from scipy.linalg import cholesky_banded
+
+        try:
+            lower = cholesky_banded(diagonals, lower=True)
+        except np.linalg.LinAlgError:
+            raise ValueError("the noise covariance must be positive definite: add to its diagonal") from None
+        bands = np.column_stack([1 / lower[0], *(np.roll(lower[k], k) for k in range(1, len(lower)))])
+        return cls(bands, float(diagonals[0].real.mean()))
+
+    def solve(self, values: Array) -> Array:
+        """Return ``K^-1 values`` for a vector or a matrix."""
+        from scipy.linalg import cho_solve_banded
+
+        lower = [1 / self.bands[:, 0], *(np.roll(self.bands[:, k], -k) for k in range(1, self.bands.shape[1]))]
+        solution: Array = cho_solve_banded((np.array(lower), True), values)
+        return solution
+
+
+@kernel
+def whiten_banded(bands: Array, vector: Array) -> float:
+    """Overwrite ``vector`` with ``L^-1 vector``, and return its squared norm, ``vector^H K^-1 vector``."""
+    energy = 0.0
+    for i in range(len(vector)):
+        value = vector[i]
+        for k in range(1, min(i + 1, bands.shape[1])):
+            value -= bands[i, k] * vector[i - k]
+        vector[i] = value = value * bands[i, 0].real
+        energy += value.real**2 + value.imag**2
+    return energy
