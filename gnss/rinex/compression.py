@@ -1,0 +1,177 @@
+"""Unpack a file by its content, and pack one by its name."""
+
+import bz2
+import gzip
+import io
+import re
+import shutil
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+from ..errors import RinexError
+from .text import MAX_BYTES
+
+Piece = bytes | memoryview
+
+_WRAPPERS = {b"\x1f\x8b": "gz", b"BZ": "bz2", b"\x1f\x9d": "Z", b"PK": "zip"}
+_UNPACKING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
+_HEAD_BYTES = 1024
+_COMPACT = b"COMPACT RINEX"
+_GZIP_LEVEL = 4
+
+
+class _EnoughError(Exception):
+    """Ends unpacking early."""
+
+
+class _Sink(io.BytesIO):
+    """Collects unpacked bytes. A small archive may hold anything, so its head and size are checked as they come."""
+
+    def __init__(self, limit: int, check_head: Callable[[bytes], object]) -> None:
+        super().__init__()
+        self._limit, self._check_head = limit, check_head
+
+    def write(self, block: bytes) -> int:  # type: ignore[override]
+        written = super().write(block)
+        if self.tell() - written < _HEAD_BYTES <= self.tell():
+            self._check_head(self.getvalue()[:_HEAD_BYTES])
+        if self.tell() > self._limit:
+            raise _EnoughError
+        return written
+
+
+def unpack(source: Path | bytes, name: str, check_head: Callable[[bytes, str], object]) -> tuple[bytes, str]:
+    """Return a file's text and the kind of its compression.
+
+    Args:
+        source: The path, or the file's content.
+        name: For messages.
+        check_head: Is given the start of the text and the name, and raises if the rest is not worth unpacking.
+    """
+
+    def check(head: bytes) -> None:
+        if _COMPACT not in head[:80]:
+            check_head(head, name)
+
+    too_large = RinexError(name, f"more than the limit of {MAX_BYTES / 1e9:g} GB of text")
+    if isinstance(source, Path) and not source.is_file():
+        source = source.read_bytes()  # A pipe cannot be read twice.
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb", buffering=0) as file:
+        head = file.read(_HEAD_BYTES)
+        wrapper = _WRAPPERS.get(head[:2], "")
+        if file.seek(0, io.SEEK_END) > MAX_BYTES:
+            raise too_large
+        file.seek(0)
+        if wrapper:
+            sink = _Sink(MAX_BYTES, check)
+            try:
+                _unwrap(file, wrapper, sink)
+            except _EnoughError:
+                raise too_large from None
+            except RinexError:
+                raise
+            except _UNPACKING_ERRORS as error:
+                raise RinexError(name, f"the {wrapper} data is damaged and cannot be unpacked: {error}") from None
+            text = sink.getvalue()
+        else:
+            check(head)
+            text = file.read()
+    check(text[:_HEAD_BYTES])
+    if _COMPACT not in text[:80]:
+        return text, wrapper
+    text = _run_hatanaka("crx2rnx", text, name, "the Hatanaka data is damaged and cannot be unpacked")
+    if len(text) > MAX_BYTES:
+        raise too_large
+    return text, f"crx.{wrapper}".rstrip(".")
+
+
+def read_head(path: Path, n_bytes: int) -> bytes:
+    """Return about so many bytes of a file's text, or as many as can be had. Hatanaka leaves the header readable."""
+    sink = _Sink(n_bytes, len)
+    try:
+        with path.open("rb") as file:
+            _unwrap(file, _WRAPPERS.get(file.peek(2)[:2], ""), sink)
+    except (_EnoughError, *_UNPACKING_ERRORS):
+        pass
+    return sink.getvalue()
+
+
+def _unwrap(file: IO[bytes], wrapper: str, sink: _Sink) -> None:
+    if wrapper == "Z":
+        import ncompress
+
+        ncompress.decompress(file, sink)
+    elif wrapper == "zip":
+        with zipfile.ZipFile(file) as archive:
+            # The archiver of macOS adds a folder of its own.
+            members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+            if len(members) != 1:
+                raise ValueError(f"it holds {len(members)} files, not one")
+            shutil.copyfileobj(archive.open(members[0]), sink)
+    else:
+        shutil.copyfileobj(gzip.open(file) if wrapper == "gz" else bz2.open(file) if wrapper else file, sink)  # noqa: SIM115
+
+
+def _run_hatanaka(program: str, text: bytes, name: str, failure: str) -> bytes:
+    import hatanaka
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", f"{program}: ")  # It warns where it skips data or writes a corrupt value.
+        try:
+            return bytes(getattr(hatanaka, program)(text))
+        except (hatanaka.HatanakaException, UserWarning) as error:
+            raise RinexError(name, f"{failure}: {' '.join(str(error).split())[:200]}") from None
+
+
+def split_name(name: str) -> tuple[str, bool, str]:
+    """Return a file name without its wrapper's ending, whether that names Hatanaka's format, and the wrapper."""
+    stem, dot, ending = name.rpartition(".")
+    wrapper = {known.lower(): known for known in _WRAPPERS.values()}.get(ending.lower(), "") if dot else ""
+    stem = stem if wrapper else name
+    return stem, bool(re.search(r"\.(crx|\d\dd)$", stem, re.IGNORECASE)), wrapper
+
+
+def check_hatanaka(text: bytes, name: str) -> None:
+    """Raise unless the text survives Hatanaka's format, which cares for neither blanks nor a zero before the point."""
+    failure = "Hatanaka compression cannot hold this file, so choose a name such as .rnx.gz"
+    back = _run_hatanaka("crx2rnx", _run_hatanaka("rnx2crx", text, name, failure), name, failure)
+    for line, (old, new) in enumerate(zip(io.BytesIO(text), _padded(io.BytesIO(back)), strict=False), 1):
+        if old.rstrip() != new.rstrip() and _essence(old) != _essence(new):
+            raise RinexError(name, f"{failure}: line {line} would change")
+
+
+def _padded(lines: Iterable[bytes]) -> Iterator[bytes]:
+    yield from lines
+    while True:
+        yield b""
+
+
+def _essence(line: bytes) -> list[bytes]:
+    return re.sub(rb"(?<![\d])0\.|-0?(?=\.000)", lambda match: b"." * match[0].endswith(b"."), line).split()
+
+
+def compress(pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
+    """Compress text as a file name says. Only gzip and bzip2 work piece by piece."""
+    _, compact, wrapper = split_name(name)
+    if compact:
+        pieces = [_run_hatanaka("rnx2crx", _join(pieces), name, "Hatanaka compression failed")]
+    if wrapper == "Z":
+        import ncompress
+
+        yield ncompress.compress(_join(pieces))
+    elif wrapper:
+        packer = zlib.compressobj(_GZIP_LEVEL, wbits=16 + zlib.MAX_WBITS) if wrapper == "gz" else bz2.BZ2Compressor()
+        yield from map(packer.compress, pieces)
+        yield packer.flush()
+    else:
+        yield from pieces
+
+
+def _join(pieces: Iterable[Piece]) -> bytes:
+    whole = io.BytesIO()  # Unlike bytes.join, this lets go of each piece.
+    whole.writelines(pieces)
+    return whole.getvalue()

@@ -1,0 +1,139 @@
+"""From a file to observations, keeping what the writer needs to find each field again."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...core.arrays import Floats, Mask
+from ..errors import RinexError
+from ..observations import Observations, Track
+from .compression import unpack
+from .fields import VALUE_BYTES
+from .header import Header, check_first_line
+from .records import find_records
+from .tables import Index
+from .text import Text
+from .tracks import build_tracks
+
+_NUMBER = re.compile(rb" *[-+]?\d*\.\d*[ \d]*")
+
+
+@dataclass(frozen=True)
+class Rinex:
+    """An observation file.
+
+    Attributes:
+        name: As messages give it.
+        text: Decompressed.
+        marker: The first site's name, safe to print.
+        position_m: The header's approximate position, Earth-fixed, or None where it is missing or zero.
+        time_system: GPS, GLO (which means UTC), GAL, QZS, BDT or IRN.
+        compression: As found in the content: empty, ``gz``, ``bz2``, ``Z``, ``zip``, ``crx``, ``crx.gz`` and so on.
+        warnings: What is odd or damaged. Each starts with its line.
+        comment_line: Where new header comments belong, counting from 0.
+        unread: By satellite: the epochs at which damaged text holds a phase that other programs may accept.
+    """
+
+    name: str
+    text: bytes = field(repr=False)
+    observations: Observations = field(repr=False)
+    version: float
+    marker: str
+    position_m: Floats | None
+    time_system: str
+    compression: str
+    warnings: tuple[str, ...]
+    index: Index = field(repr=False)
+    comment_line: int = field(repr=False)
+    unread: dict[str, list[int]] = field(repr=False)
+
+
+def read(source: Path | bytes, name: str | None = None) -> Rinex:
+    """Read an observation file of version 2, 3 or 4, plain or compressed. Its name plays no part.
+
+    Args:
+        source: The path, or the file's content.
+        name: What to call it in messages, if not by its path.
+
+    Raises:
+        RinexError: It is not such a file, or is past a limit. Damage to its records only gives warnings.
+        OSError: It cannot be opened.
+    """
+    name = name or ("input" if isinstance(source, bytes) else str(source))
+    try:
+        content, compression = unpack(source, name, check_first_line)
+        return _parse(Text(content, name), compression)
+    except MemoryError:
+        raise RinexError(name, "there is not enough memory to read it") from None
+
+
+def _parse(text: Text, compression: str) -> Rinex:
+    header = Header(text)
+    marker = header.marker
+    records = find_records(text, header)
+    index = Index(text, records)
+    tracks, damaged = build_tracks(index, header)
+    if header.version >= 3 and _has_narrow_strengths(index, damaged):
+        text.warn(records.lines[damaged][0], "signal strengths lack their two digit columns; the file is read that way")
+        index = Index(
+            text, replace(records, layouts=[replace(old, strength_bytes=VALUE_BYTES) for old in records.layouts])
+        )
+        tracks, damaged = build_tracks(index, header)
+    for group in index.groups:
+        if not group.places:
+            text.warn(
+                group.lines[0], "the header lists no observation types for {sv}; it is left as it is", sv=group.sv
+            )
+    unread = _report_damage(index, damaged, tracks)
+    return Rinex(
+        text.name,
+        text.content,
+        Observations(records.times, records.elapsed_s, records.restarts, tracks),
+        header.version,
+        marker,
+        header.position_m,
+        header.time_system,
+        compression,
+        text.warnings(),
+        index,
+        header.comment_line,
+        unread,
+    )
+
+
+def _has_narrow_strengths(index: Index, damaged: Mask) -> bool:
+    """Tell whether the damage is only a phone logger's 14-byte signal strengths, which shift all later fields.
+
+    That takes most of the records which reach past a strength, where real damage takes a few.
+    """
+    if not damaged.any():
+        return False
+    reaching = 0
+    for group in index.groups:
+        strengths = [column for name, (_, column, _) in group.places.items() if name[0] == "S"]
+        if strengths:
+            shifted_point = strengths[0] + VALUE_BYTES + 10
+            reaching += int(np.count_nonzero(index.text.column(group.lines, shifted_point) == ord(".")))
+    return 2 * reaching > np.count_nonzero(damaged)
+
+
+def _report_damage(index: Index, damaged: Mask, tracks: tuple[Track, ...]) -> dict[str, list[int]]:
+    """Warn of each record with a field that cannot be read, and return ``Rinex.unread``."""
+    text, records = index.text, index.records
+    unread = {track.sv: records.unread.tolist() for track in tracks}
+    for record in np.flatnonzero(damaged).tolist():
+        group, first = index.groups[index.plans[record]], int(records.lines[record])
+        bad = []
+        for name, (line, column, _) in group.places.items():
+            content = text[first + line][column : column + VALUE_BYTES + 1] if first + line < len(text) else b""
+            value = content[:VALUE_BYTES]
+            if value.strip(b" 0.") and not re.fullmatch(rb"(?=.{10}\.) *[-+]?\d*\.\d{3}[ \d]?", content):
+                bad.append((first + line, name, content))
+                if name[0] == "L" and len(value) == VALUE_BYTES and _NUMBER.fullmatch(value):
+                    unread.setdefault(group.sv, []).append(int(records.epochs[record]))
+        for line, name, content in bad[:1]:
+            cause = "{name} of {sv} is cut short, shifted or no number: '{content}'; it is left as it is"
+            text.warn(line, cause, name=name, sv=group.sv, content=content.strip().decode("ascii", "replace"))
+    return unread
