@@ -42,11 +42,12 @@ def whiten(lower: Array, vector: Array, size: int) -> float:
 
 
 @kernel
-def solve(lower: Array, vector: Array, size: int) -> None:
-    """Overwrite ``vector`` with ``(L L^H)^-1 vector``."""
-    whiten(lower, vector, size)
+def solve(lower: Array, vector: Array, size: int) -> float:
+    """Overwrite ``vector`` with ``(L L^H)^-1 vector``, and return the inner product of the two."""
+    squared_norm = whiten(lower, vector, size)
     for i in range(size - 1, -1, -1):
         total = vector[i]
         for k in range(i + 1, size):
             total -= np.conj(lower[k, i]) * vector[k]
         vector[i] = total * lower[i, i].real
+    return squared_norm

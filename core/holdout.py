@@ -21,7 +21,7 @@ class HeldOut:
         fit: The projection of all weighted entries on the subspace, missing channels included.
         residual: The entry less its prediction from the others. NaN where the entry is.
         leverage: The variance of that prediction, in units of the channel's noise variance.
-        noise_variance: The subspace's, shape (channel,).
+        noise_variance: The subspace's: shape (channel,), or (time, channel) if it scales each snapshot.
     """
 
     fit: Array
@@ -57,6 +57,8 @@ def held_out(block: Array, subspace: Subspace, weights: Floats) -> HeldOut:
         noise_variance,
         np.zeros(block.shape) if subspace.own_leverage is None else subspace.own_leverage,
     )
+    if subspace.snapshot_scale is not None:
+        noise_variance = subspace.snapshot_scale[:, None] * noise_variance
     return HeldOut(fit if subspace.offset is None else fit + subspace.offset, residual, leverage, noise_variance)
 
 

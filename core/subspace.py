@@ -16,12 +16,14 @@ class Subspace:
         offset: What known regressors explain, shape (time, channel), or None.
         own_leverage: The variance that a channel's own fitted parameters add to each of its entries, in units of
             its noise variance, shape (time, channel). None if no single entry can pull the fit.
+        snapshot_scale: The factor on the noise variance of each snapshot, shape (time,). None if it is 1.
     """
 
     basis: Array
     noise_variance: float | Floats
     offset: Array | None = None
     own_leverage: Floats | None = None
+    snapshot_scale: Floats | None = None
 
     @property
     def rank(self) -> int:
