@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from ..core.arrays import Floats, Integers
 
-DEFAULT_MAX_GAP_S = 300.0
-
 
 class Cause(IntEnum):
     """Why a step was reported."""

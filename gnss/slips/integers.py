@@ -1,0 +1,156 @@
+"""From real-valued slips to the probability of each exact one.
+
+A candidate gives every signal either a whole number of steps or a free value: receivers do reacquire at odd
+fractions, and one bad signal must not spoil the others. The likelihood is Student's t, since the tails are heavy.
+"""
+
+import math
+
+import numpy as np
+
+from ...core.arrays import Floats, Integers
+from ...core.compiled import kernel
+
+MAX_CANDIDATES = 512
+_MAX_NODES = 1500
+_NEGLIGIBLE = math.log(1e-4)  # Of a candidate's weight, against the best one's.
+
+_CROWDED_CHANCE = 0.985  # The most that a search which was cut short can claim.
+
+# Beyond its size, nothing favours one pattern of slips over another.
+_SIZE_POWER = 2.0
+_BESIDE_ODDS = math.log(0.05)  # That a signal which kept lock slips along with one that did not.
+_FREE_ODDS = math.log(0.02)  # That a step is not whole, per cycle of its range.
+_ANOTHER_FREE_ODDS = math.log(0.3)
+_HARMLESS_CYCLES = 0.2  # An unannounced free step below this is noise, not a slip.
+
+
+@kernel
+def _log_prior(values: Floats, announced: int, log_odds: float) -> float:
+    """The log odds of a candidate against no slip."""
+    size, beside = 0.0, False
+    for k in range(len(values)):
+        size = max(size, abs(values[k]))
+        beside |= announced != 0 and not announced >> k & 1 and abs(values[k]) > _HARMLESS_CYCLES
+    return log_odds + _BESIDE_ODDS * beside - _SIZE_POWER * math.log(max(size, 1.0)) if size else 0.0
+
+
+@kernel
+def _condition(covariance: Floats, free: int, order: Integers, gains: Floats, variances: Floats) -> None:
+    """Order the signals, the best determined first and the free ones last, and condition each on those before."""
+    n = len(order)
+    left = np.empty((n, n))
+    for i in range(n):
+        order[i] = i
+        for j in range(n):
+            left[i, j] = covariance[i, j]
+    for level in range(n):
+        least = np.inf
+        for i in range(level, n):
+            rank = left[order[i], order[i]] * (1e30 if free >> order[i] & 1 else 1.0)
+            if rank < least:
+                least, order[level], order[i] = rank, order[i], order[level]
+        pivot = order[level]
+        variances[level] = max(left[pivot, pivot], 1e-8)
+        for i in range(level + 1, n):
+            gains[level, order[i]] = left[order[i], pivot] / variances[level]
+            for j in range(level + 1, n):
+                left[order[i], order[j]] -= gains[level, order[i]] * left[pivot, order[j]]
+
+
+@kernel
+def _candidates(
+    cycles: Floats, covariance: Floats, units: Floats, announced: int, log_odds: float, freedom: float
+) -> tuple[Floats, Integers, Floats, bool]:
+    """Every candidate that matters: its slips, which signals it leaves in doubt (as bits), and its log weight."""
+    n = len(cycles)
+    values, doubts, weights = np.empty((MAX_CANDIDATES, n)), np.empty(MAX_CANDIDATES, np.int64), np.empty(MAX_CANDIDATES)
+    order, gains, variances = np.empty(n, np.int64), np.empty((n, n)), np.empty(n)
+    means, distances, tries = np.empty((n + 1, n)), np.zeros(n + 1), np.zeros(n + 1, np.int64)
+    count, best, complete, least_size = 0, -np.inf, True, 1.0
+    for k in range(n):
+        means[0, k], least_size = cycles[k], max(least_size, abs(cycles[k]) - 4 * math.sqrt(covariance[k, k]))
+    for turn in range(1 << n):
+        free, depth = (turn - 1) % (1 << n), n  # All free comes first: its weight bounds every search.
+        for k in range(n):
+            depth -= free >> k & 1
+        if 1 < depth < n - 2:
+            continue
+        _condition(covariance, free, order, gains, variances)
+        power = (freedom + depth) / 2
+        peak = math.lgamma(power) - math.lgamma(freedom / 2) - depth / 2 * math.log(freedom * math.pi)
+        peak += _FREE_ODDS + (n - depth - 1) * _ANOTHER_FREE_ODDS if free else 0.0
+        for level in range(depth):
+            peak -= math.log(variances[level]) / 2
+        for zero in range(2):  # No slip has so strong a prior that it needs a look of its own.
+            ceiling = peak if zero else peak + log_odds - _SIZE_POWER * math.log(least_size)
+            radius = freedom * math.expm1((ceiling - best - _NEGLIGIBLE) / power)
+            level, tries[0], nodes = 0, 0, 0
+            while level >= 0:  # Depth first, each level from its nearest step outwards.
+                if level == depth:
+                    moved, doubts[count] = False, 0
+                    for i in range(n):
+                        k = order[i]
+                        values[count, k] = means[level, k]
+                        moved |= i < depth and means[level, k] != 0
+                        harmless = abs(means[level, k]) < _HARMLESS_CYCLES and variances[i] < 0.01
+                        if i >= depth and (announced >> k & 1 or not harmless):
+                            doubts[count] |= 1 << k
+                    weight = peak - power * math.log1p(distances[level] / freedom)
+                    weight += _log_prior(values[count], announced, log_odds)
+                    if moved != zero and weight > best + _NEGLIGIBLE:
+                        weights[count], best, count = weight, max(best, weight), min(count + 1, MAX_CANDIDATES - 1)
+                        radius = freedom * math.expm1((ceiling - best - _NEGLIGIBLE) / power)
+                    level -= 1
+                    continue
+                nodes += 1
+                if nodes > _MAX_NODES or (count > MAX_CANDIDATES - 64 and not zero):
+                    complete = False
+                    break
+                pivot, attempt = order[level], tries[level]
+                steps = means[level, pivot] / units[pivot]
+                side = 1 if (steps > np.rint(steps)) == (attempt & 1 == 1) else -1
+                value = 0.0 if zero else (np.rint(steps) + side * ((attempt + 1) // 2)) * units[pivot]
+                misfit = value - means[level, pivot]
+                distance = distances[level] + misfit * misfit / variances[level]
+                if distance > radius or (zero and attempt):
+                    level -= 1
+                    continue
+                for i in range(n):
+                    gain = gains[level, order[i]] if i > level else 0.0
+                    means[level + 1, order[i]] = means[level, order[i]] + gain * misfit
+                means[level + 1, pivot], tries[level] = value, attempt + 1
+                level += 1
+                distances[level], tries[level] = distance, 0
+    for candidate in range(count):
+        weights[candidate] = math.exp(weights[candidate] - best)
+    return values, doubts, weights[:count], complete
+
+
+@kernel
+def weigh(
+    cycles: Floats, covariance: Floats, units: Floats, announced: int, log_odds: float, freedom: float
+) -> tuple[Floats, Floats]:
+    """Return each signal's likeliest exact slip, and the probability that it is the true one.
+
+    Args:
+        cycles: The real-valued estimate, per signal.
+        covariance: Of that estimate.
+        units: The size of a step of each signal: 1, or 0.5.
+        announced: Which signals lost lock or had a gap, as bits.
+        log_odds: Of any one slip of a single cycle against none, before the data.
+        freedom: Of the t distribution.
+    """
+    values, doubts, weights, complete = _candidates(cycles, covariance, units, announced, log_odds, freedom)
+    exact, chance = np.zeros(len(cycles)), np.empty(len(cycles))
+    for k in range(len(cycles)):
+        top, total, agreeing = 0.0, 1e-300, 0.0
+        for candidate in range(len(weights)):
+            if weights[candidate] > top and not doubts[candidate] >> k & 1:
+                top, exact[k] = weights[candidate], np.rint(2 * values[candidate, k]) / 2
+        for candidate in range(len(weights)):
+            total += weights[candidate]
+            if not doubts[candidate] >> k & 1 and abs(values[candidate, k] - exact[k]) < 0.25:
+                agreeing += weights[candidate]
+        chance[k] = min(agreeing / total, 1.0 if complete else _CROWDED_CHANCE)
+    return exact, chance

@@ -1,0 +1,143 @@
+"""Predict one step of a stream from the steps around it, by whichever model of its noise predicts those best."""
+
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.cholesky import factor, solve
+from ...core.compiled import kernel
+
+TAPS = 6  # Neighbours on each side of a step that predict it.
+REACH = 24  # Neighbours on each side that show how well that works.
+WINDOW = 2 * REACH  # The neighbours before the step, then those after it.
+_ALL_TAPS = (1 << 2 * TAPS) - 1
+_LEAST_TAPS = 2
+_NEAR = 8.0  # Noise changes within minutes: a neighbour this far away counts half.
+_MEMORY = 40.0  # Of a wandering rate, in steps.
+
+# Each model is a mix of variances. Only their ratios matter.
+_MODELS = np.array(
+    [  # White in the level, white in the steps, a constant rate, a rate that wanders, one that curves.
+        [1.0, 0.03, 0.0, 0.0, 0.0],  # Thermal noise.
+        [1.0, 0.6, 0.0, 0.0, 0.0],  # Multipath.
+        [0.0, 1.0, 0.0, 0.0, 0.0],  # A satellite's clock.
+        [1.0, 0.1, 1e4, 0.005, 0.0],  # A quiet ionosphere, under noise.
+        [1.0, 1.0, 1e4, 0.1, 0.0],
+        [0.2, 1.0, 1e4, 0.4, 0.0],
+        [0.05, 0.1, 1e4, 1.0, 0.0],  # An active one.
+        [1.0, 0.5, 1e4, 0.5, 3.0],  # One that is crossed quickly.
+    ]
+)
+N_MODELS = len(_MODELS)
+
+
+def new_tables() -> Floats:
+    """Room for each pattern of present neighbours: its weights, then its relative error, under each model."""
+    return np.zeros((_ALL_TAPS + 1, 2 * TAPS + 1, N_MODELS))
+
+
+@kernel
+def _covariance(model: int, lag: int) -> float:
+    distance = abs(lag) / _MEMORY
+    white = 2.0 if lag == 0 else -1.0 if abs(lag) == 1 else 0.0
+    smooth = _MODELS[model, 3] * _MEMORY / 2 + _MODELS[model, 4] * _MEMORY**3 / 4 * (1 + distance)
+    return float(
+        _MODELS[model, 0] * white + _MODELS[model, 1] * (lag == 0) + _MODELS[model, 2] + smooth * np.exp(-distance)
+    )
+
+
+@kernel
+def _solve_weights(model: int, pattern: int, n_ticks: int, weights: Floats) -> float:
+    """Fill in the best weights for the sum of ``n_ticks`` steps, and return the variance of its error."""
+    by_lag, gram = np.empty(n_ticks + 2 * TAPS), np.zeros((2 * TAPS, 2 * TAPS))
+    for lag in range(len(by_lag)):
+        by_lag[lag] = _covariance(model, lag)
+    for i in range(2 * TAPS):
+        gram[i, i], weights[i] = by_lag[0], 0.0
+        if pattern >> i & 1:
+            at = i + (n_ticks if i >= TAPS else 0)
+            for j in range(i):
+                gram[i, j] = by_lag[at - j - (n_ticks if j >= TAPS else 0)] * (pattern >> j & 1)
+            for tick in range(n_ticks):
+                weights[i] += by_lag[abs(at - TAPS - tick)]
+    variance = n_ticks * by_lag[0]
+    for lag in range(1, n_ticks):
+        variance += 2 * (n_ticks - lag) * by_lag[lag]
+    factor(gram, len(weights))
+    return float(variance - solve(gram, weights, len(weights)))
+
+
+@kernel
+def _fill_table(tables: Floats, pattern: int) -> None:
+    weights = np.empty(2 * TAPS)
+    for model in range(N_MODELS):
+        variance = _solve_weights(model, pattern, np.int64(1), weights)
+        for tap in range(2 * TAPS):
+            tables[pattern, tap, model] = weights[tap]
+        tables[pattern, 2 * TAPS, model] = 1 / np.sqrt(variance)
+
+
+@kernel
+def nearness(slot: int) -> float:
+    distance = max(REACH - slot, slot - REACH + 1) / _NEAR
+    return 1 / (1 + distance * distance)
+
+
+@kernel
+def krige(values: Floats, n_ticks: int, tables: Floats, errors: Floats) -> tuple[float, float]:
+    """Predict the sum of the ``n_ticks`` steps in the middle of a window of neighbours.
+
+    Args:
+        values: Shape (WINDOW,), NaN where missing.
+        n_ticks: The length of the step.
+        tables: From ``new_tables``; filled as patterns turn up.
+        errors: Receives the error of the same prediction for each neighbour, scaled as if none were missing.
+
+    Returns:
+        The prediction, NaN if it has too little to go on, and its variance in units of that of ``errors``.
+    """
+    hole = min(n_ticks, TAPS)
+    padded, present = np.zeros(WINDOW + 3 * TAPS), np.zeros(WINDOW + 3 * TAPS, np.int64)
+    for slot in range(WINDOW):
+        if not np.isnan(values[slot]):
+            at = TAPS + slot + (hole if slot >= REACH else 0)
+            padded[at], present[at] = values[slot], 1
+    trials, costs = np.empty((WINDOW, N_MODELS)), np.zeros(N_MODELS)
+    if tables[_ALL_TAPS, 2 * TAPS, 0] == 0:
+        _fill_table(tables, np.int64(_ALL_TAPS))
+    for slot in range(WINDOW):
+        at = TAPS + slot + (hole if slot >= REACH else 0)
+        pattern, count = _pattern(present, at - TAPS, at + 1)
+        errors[slot] = 0.0 if present[at] and count >= _LEAST_TAPS else np.nan
+        if errors[slot] == 0:
+            if tables[pattern, 2 * TAPS, 0] == 0:
+                _fill_table(tables, pattern)
+            weight = nearness(slot)
+            for model in range(N_MODELS):
+                error = padded[at]
+                for tap in range(TAPS):
+                    error -= tables[pattern, tap, model] * padded[at - TAPS + tap]
+                    error -= tables[pattern, TAPS + tap, model] * padded[at + 1 + tap]
+                trials[slot, model] = error * tables[pattern, 2 * TAPS, model]
+                costs[model] += weight * abs(error)
+    best = 0
+    for model in range(N_MODELS):
+        best = model if costs[model] < costs[best] else best
+    unit = tables[_ALL_TAPS, 2 * TAPS, best]
+    for slot in range(WINDOW):
+        errors[slot] += trials[slot, best] / unit
+
+    pattern, count = _pattern(present, REACH, REACH + TAPS + hole)
+    weights, prediction = np.empty(2 * TAPS), 0.0
+    variance = _solve_weights(best, pattern, n_ticks, weights)
+    for tap in range(TAPS):
+        prediction += weights[tap] * padded[REACH + tap] + weights[TAPS + tap] * padded[REACH + TAPS + hole + tap]
+    return prediction if count >= _LEAST_TAPS else np.nan, variance * unit * unit
+
+
+@kernel
+def _pattern(present: np.ndarray, before: int, after: int) -> tuple[int, int]:
+    pattern, count = 0, 0
+    for tap in range(TAPS):
+        pattern |= present[before + tap] << tap | present[after + tap] << TAPS + tap
+        count += present[before + tap] + present[after + tap]
+    return pattern, count

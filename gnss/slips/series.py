@@ -1,0 +1,135 @@
+"""One satellite's phase as steps in time, in which a slip is a spike, and what is known about each step."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.arrays import Floats, Integers, Mask
+from ...core.compiled import kernel
+from ..observations import HALF_CYCLE, LOST_LOCK, Track
+from .carriers import LIGHT_M_S
+from .timeline import Timeline, rows_with_phase
+
+_L1_M = LIGHT_M_S / 1575.42e6
+_LONG_PAUSE_TICKS = 4  # Up to this, epochs that the whole file lacks were more likely not logged than not tracked.
+
+# What is known about a step, as bits.
+MARKED = 1  # The receiver set bit 0.
+GAP = 2  # Epochs are missing before it.
+HALVES = 4  # It may hold half cycles.
+RESTART = 8
+EXAMINE = 16  # It needs a verdict.
+OPEN = 32  # Its size is unknown, so it must not be used to predict others.
+STRANDED = 64  # The other satellites cannot check it.
+
+
+class Series(NamedTuple):
+    """The rows of a track that hold phase. Tables have shape (row, signal).
+
+    Attributes:
+        places: The index of each row on the timeline.
+        ticks: The timeline's, per row.
+        true_s: Likewise.
+        wavelength_m: Per signal; negative if the phase is recorded with reversed sign.
+        ionosphere: Per signal: the ionosphere's effect, relative to that on GPS L1.
+        previous: The row of the signal's previous value, or -1 if there is none to join.
+        step_m: The change since that value, less clock jumps.
+        code_m: Less clock jumps.
+        doppler_hz: With no rows if the satellite has none.
+        state: The bits above.
+        cycles: The slip in each step: exact, or only an estimate while the step is open.
+        confidence: The probability of the likeliest exact size.
+    """
+
+    places: Integers
+    ticks: Integers
+    true_s: Floats
+    wavelength_m: Floats
+    ionosphere: Floats
+    previous: NDArray[np.int32]
+    step_m: Floats
+    code_m: Floats
+    doppler_hz: Floats
+    state: NDArray[np.uint8]
+    cycles: Floats
+    confidence: NDArray[np.float32]
+
+
+def difference(track: Track, wavelength_m: Floats, timeline: Timeline, max_gap_s: float) -> tuple[Series, Integers]:
+    """Return the track's series, and the row of the track that each of its rows came from."""
+    rows = rows_with_phase(track.phase_cycles)
+    kept = slice(None) if len(rows) == len(track.epochs) else rows
+    places = np.searchsorted(timeline.epochs, track.epochs[kept])
+    lli, code_m = track.lli[kept], track.code_m[kept]
+    if timeline.code_jumps_m.any():
+        code_m = code_m - timeline.code_jumps_m[places, None]
+    series = Series(
+        places=places,
+        ticks=timeline.ticks[places],
+        true_s=timeline.true_s[places],
+        wavelength_m=wavelength_m,
+        ionosphere=(wavelength_m / _L1_M) ** 2,
+        previous=np.empty(lli.shape, np.int32),
+        step_m=np.empty(lli.shape),
+        code_m=code_m,
+        doppler_hz=np.empty((0, len(wavelength_m))) if track.doppler_hz is None else track.doppler_hz[kept],
+        state=np.zeros(lli.shape, np.uint8),
+        cycles=np.zeros(lli.shape),
+        confidence=np.zeros(lli.shape, np.float32),
+    )
+    if track.half_steps is not None:
+        lli = lli | track.half_steps[kept] * np.uint8(HALF_CYCLE)
+    _fill_steps(series, track.phase_cycles[kept], lli, timeline.phase_jumps_m, timeline.sessions, max_gap_s)
+    return series, rows
+
+
+@kernel
+def _fill_steps(
+    series: Series, phase_cycles: Floats, lli: NDArray[np.uint8], jumps_m: Floats, sessions: Integers, max_gap_s: float
+) -> None:
+    places, ticks, true_s = series.places, series.ticks, series.true_s
+    for signal in range(phase_cycles.shape[1]):
+        last = -1
+        for row in range(len(phase_cycles)):
+            series.previous[row, signal], series.step_m[row, signal] = -1, np.nan
+            if np.isnan(phase_cycles[row, signal]):
+                continue
+            before, last = last, row
+            if before < 0:
+                continue
+            n_ticks = ticks[row] - ticks[before]
+            if n_ticks > 1 and true_s[row] - true_s[before] > max_gap_s + 0.01:  # Clock jumps shift the time.
+                continue
+            state = MARKED if lli[row, signal] & LOST_LOCK else 0
+            state |= GAP if places[row] - places[before] > 1 else 0
+            state |= RESTART if sessions[places[row]] != sessions[places[before]] else 0
+            state |= EXAMINE | OPEN if state else EXAMINE if n_ticks > 1 else 0
+            state |= GAP if n_ticks > _LONG_PAUSE_TICKS else 0
+            state |= HALVES if (lli[row, signal] | lli[before, signal]) & HALF_CYCLE else 0
+            step_m = (phase_cycles[row, signal] - phase_cycles[before, signal]) * series.wavelength_m[signal]
+            series.previous[row, signal], series.state[row, signal] = before, state
+            series.step_m[row, signal] = step_m - (jumps_m[places[row]] - jumps_m[places[before]])
+
+
+@kernel
+def increments(series: Series) -> Floats:
+    """The repaired steps between neighbouring epochs of the timeline, NaN where open; shape (row, signal)."""
+    table_m = np.empty_like(series.step_m)
+    for row in range(len(table_m)):
+        for signal in range(table_m.shape[1]):
+            table_m[row, signal] = increment(series, row, signal)
+    return table_m
+
+
+@kernel
+def increment(series: Series, row: int, signal: int) -> float:
+    before = series.previous[row, signal]
+    if before < 0 or series.state[row, signal] & OPEN or series.places[row] - series.places[before] > 1:
+        return np.nan
+    return float(series.step_m[row, signal] - series.cycles[row, signal] * series.wavelength_m[signal])
+
+
+def has(series: Series, bits: int) -> Mask:
+    found: Mask = series.state & bits != 0
+    return found
