@@ -8,7 +8,7 @@ regressors, coordinates along learned directions, and coordinates along known di
 import numpy as np
 
 from .arrays import Array, Floats
-from .cholesky import factor, solve
+from .cholesky import factor, solve, whiten
 from .compiled import kernel
 
 _MAX_SWEEPS = 40
@@ -22,6 +22,7 @@ _MEAN_ROOT_SQUARED_COMPLEX = 0.822
 _SNAPSHOT_SLACK = 1.5
 # No channel is trusted much beyond the typical one, or the fit would follow it and confirm the trust.
 _LEAST_RELATIVE_VARIANCE = 0.2
+_LEAST_REDUNDANCY = 0.05
 _PSEUDO_ENTRIES = 2.0  # Of typical noise, for channels too short to measure their own.
 # A loading's prior variance: so many times that seen across the channels, plus so many times its noise.
 _PRIOR_SPREAD = 10.0
@@ -73,9 +74,18 @@ def _fit_channels(
 
 @kernel
 def _fit_snapshots(
-    residual: Array, robust: Floats, factors: Array, loadings: Array, first: int, noise_variance: Floats
+    residual: Array,
+    robust: Floats,
+    factors: Array,
+    loadings: Array,
+    first: int,
+    noise_variance: Floats,
+    redundancy: Floats,
 ) -> float:
-    """Update the coordinates, ``factors[first:]``. Returns the largest squared change, in units of the noise."""
+    """Update the coordinates, ``factors[first:]``. Returns the largest squared change, in units of the noise.
+
+    ``redundancy`` receives the share of each channel's noise that a typical snapshot leaves in its residual.
+    """
     n_channels, n_times = residual.shape
     rank = len(factors) - first
     grams, steps = np.zeros((rank, rank, n_times), residual.dtype), np.zeros((rank, n_times), residual.dtype)
@@ -101,11 +111,23 @@ def _fit_snapshots(
         for i in range(rank):
             steps[i, t] = step[i]
             factors[first + i, t] += step[i]
+    for i in range(rank):
+        for j in range(i + 1):
+            total = residual.dtype.type(0)
+            for t in range(n_times):
+                total += grams[i, j, t]
+            gram[i, j] = total
+    factor(gram, rank)
     for channel in range(n_channels):
+        weight = 0.0
+        for t in range(n_times):
+            weight += robust[channel, t]
         for i in range(rank):
             loading = loadings[channel, first + i]
+            step[i] = np.conj(loading)
             for t in range(n_times):
                 residual[channel, t] -= loading * steps[i, t]
+        redundancy[channel] = max(1 - weight * whiten(gram, step, rank) / noise_variance[channel], _LEAST_REDUNDANCY)
     return largest
 
 
@@ -135,6 +157,7 @@ def _learn_noise(
     roots: Floats,
     weights: Floats,
     counts: Floats,
+    redundancy: Floats,
     n_free: int,
     unit: float,
     noise_variance: Floats,
@@ -154,7 +177,7 @@ def _learn_noise(
             total += root if root < cutoff else cutoff
         scale = (total / max(counts[channel], 1.0)) ** 2 / unit
         freedom = max(counts[channel] - n_free, 1e-3)
-        noise_variance[channel] = scale * scale * counts[channel] / max(freedom, 1.0) + 1e-200
+        noise_variance[channel] = scale * scale * counts[channel] / (max(freedom, 1.0) * redundancy[channel]) + 1e-200
         log_sum += freedom * np.log(noise_variance[channel])
         freedom_sum += freedom
     typical = np.exp(log_sum / freedom_sum)
@@ -199,7 +222,8 @@ def alternate(
     """
     n_channels, n_times = residual.shape
     robust, roots = np.empty((n_channels, n_times)), np.empty((n_channels, n_times))
-    counts, trust, calm = np.zeros(n_channels), np.empty(n_channels), np.empty(n_times)
+    counts, trust, redundancy = np.zeros(n_channels), np.empty(n_channels), np.empty(n_channels)
+    calm = np.empty(n_times)
     unit = _MEAN_ROOT_SQUARED_COMPLEX if is_complex else _MEAN_ROOT_SQUARED
     for channel in range(n_channels):
         for t in range(n_times):
@@ -214,11 +238,11 @@ def alternate(
                 score = weight * _power(residual[channel, t]) * to_score
                 robust[channel, t] = weight / (score if score > 1 else 1.0)
         change = _fit_channels(residual, robust, factors, loadings, prior, noise_variance)
-        change = max(change, _fit_snapshots(residual, robust, factors, loadings, n_regressors, noise_variance))
+        change = max(change, _fit_snapshots(residual, robust, factors, loadings, n_regressors, noise_variance, redundancy))
         for channel in range(n_channels):
             for t in range(n_times):
                 roots[channel, t] = np.sqrt(np.sqrt(weights[channel, t] * _power(residual[channel, t])))
-        _learn_noise(roots, weights, counts, len(prior), unit, noise_variance, snapshot_scale)
+        _learn_noise(roots, weights, counts, redundancy, len(prior), unit, noise_variance, snapshot_scale)
         for channel in range(n_channels):
             trust[channel] = counts[channel] ** 4 / noise_variance[channel]  # A short channel's loadings are vague.
         _learn_prior(factors, loadings, trust, prior)

@@ -5,8 +5,8 @@ import numpy as np
 from .arrays import Array
 from .compiled import kernel
 
-# A pivot that lost this much to cancellation is rounding noise: the direction is not determined.
-_LEAST_PIVOT = 1e-13
+# This share of the diagonal is added to it, so that rounding cannot make a singular matrix indefinite.
+_RIDGE = 1e-12
 
 
 @kernel
@@ -21,11 +21,10 @@ def factor(gram: Array, size: int) -> None:
             for k in range(j):
                 total -= gram[i, k] * np.conj(gram[j, k])
             gram[i, j] = total * gram[j, j].real
-        pivot = gram[i, i].real
-        least = _LEAST_PIVOT * pivot + 1e-100
+        pivot, ridge = gram[i, i].real, _RIDGE * gram[i, i].real + 1e-100
         for k in range(i):
             pivot -= (gram[i, k] * np.conj(gram[i, k])).real
-        gram[i, i] = 1 / np.sqrt(max(pivot, least))
+        gram[i, i] = 1 / np.sqrt(max(pivot, 0.0) + ridge)
 
 
 @kernel

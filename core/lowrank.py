@@ -164,4 +164,4 @@ def _with_direction(fit: _Fit, coordinates: Array) -> _Fit:
 def _held_out_cost(fit: _Fit, counts: Integers, rank: int, n_channels: float, n_times: int) -> float:
     """The mean log variance of the held-out residuals, from that of the fitted ones."""
     fitted = counts @ np.log(fit.noise_variance) / counts.sum() + np.log(fit.snapshot_scale).mean()
-    return float(fitted - 2 * np.log(1 - rank / n_channels) - np.log(1 - len(fit.prior) / n_times))
+    return float(fitted - np.log(1 - rank / n_channels) - np.log(1 - len(fit.prior) / n_times))

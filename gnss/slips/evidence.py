@@ -10,7 +10,7 @@ import numpy as np
 from ...core.arrays import Floats, Integers
 from ...core.cholesky import factor, solve, whiten
 from ...core.compiled import kernel
-from .geometry import Geometry
+from .geometry import WIDE_SPREAD, Geometry
 from .kriging import REACH, WINDOW, krige, nearness
 from .series import OPEN, Series, increment
 
@@ -19,7 +19,7 @@ _LEAST_NEIGHBOURS = 4
 _MOST_EXCESS = 3.0  # A neighbour whose range is predicted worse than this tells nothing.
 _CLIP_SCORE = 3.5
 _LEAST_SIGMA_M = 0.0005
-_LEAST_SIGMA_CYCLES = 0.012  # No loop holds a fraction of a cycle better.
+_LEAST_SIGMA_CYCLES = 0.006  # No loop holds a fraction of a cycle better.
 _VAGUE_CYCLES = 1e4
 _GAP_GROWTH = 0.25  # A model chosen on single steps is too hopeful about long ones, by this power of their length.
 _WEAK_INFLATION = 2.0  # Code and Doppler have heavier tails than phase.
@@ -68,7 +68,7 @@ def _reference_pair(series: Series, samples: Floats, signals: Integers) -> tuple
 
 
 @kernel
-def _streams(series: Series, signals: Integers, a: int, b: int, two_codes: bool) -> Floats:
+def _streams(series: Series, signals: Integers, a: int, b: int, two_codes: bool, kept_ionosphere: float) -> Floats:
     """Each stream's coefficients on the columns of a sample. The first stream is range; the last two are weak."""
     n = len(signals)
     streams = np.zeros((n + 2, n + _N_EXTRA))
@@ -84,7 +84,7 @@ def _streams(series: Series, signals: Integers, a: int, b: int, two_codes: bool)
             at, sign, ionosphere = stream, 1.0, factor_a if column == b else series.ionosphere[signals[column]]
             stream += 1
         elif column == n + _RANGE:
-            at, sign, ionosphere = 0, -1.0, 0.0
+            at, sign, ionosphere = 0, -1.0, kept_ionosphere if factor_b - factor_a > WIDE_SPREAD else factor_a
         elif column == n + _DOPPLER:
             at, sign, ionosphere = n + 1, 1.0, factor_a
         else:
@@ -129,18 +129,18 @@ def estimate(
         for slot in range(WINDOW):
             samples[k, slot] = increment(series, rows[slot], signals[k]) if rows[slot] >= 0 else np.nan
     a, b = _reference_pair(series, samples, signals)
-    range_scales, range_excess = np.empty(WINDOW), 0.0
+    range_scales, range_excess, root_trend = np.empty(WINDOW), 0.0, 0.0
     for slot in range(WINDOW + 1):
         start, end = (rows[slot] - 1, rows[slot]) if slot < WINDOW else (before, row)
         for extra in range(_N_EXTRA):
             samples[n + extra, slot] = np.nan
         if end < 0:
             continue
-        predicted_m, root_excess = 0.0, 0.0
+        predicted_m, range_excess, root_trend = 0.0, 0.0, 0.0
         for place in range(series.places[start] + 1, series.places[end] + 1):
             predicted_m += geometry.predicted_m[place, column]
-            root_excess += np.sqrt(geometry.excess[place, column])
-        range_excess = root_excess * root_excess  # Errors of the trend add up across a gap.
+            range_excess += geometry.excess[place, column] / (series.places[end] - series.places[start])
+            root_trend += np.sqrt(geometry.trend_excess[place, column])
         if slot == WINDOW or range_excess < _MOST_EXCESS:
             samples[n + _RANGE, slot] = predicted_m
         if slot < WINDOW:
@@ -153,7 +153,7 @@ def estimate(
             duration_s = series.true_s[end] - series.true_s[start]
             samples[n + _DOPPLER, slot] = -mean_hz * abs(series.wavelength_m[signals[a]]) * duration_s
 
-    streams = _streams(series, signals, a, b, not np.isnan(samples[n + _CODE_B, WINDOW]))
+    streams = _streams(series, signals, a, b, not np.isnan(samples[n + _CODE_B, WINDOW]), geometry.kept_ionosphere[column])
     n_ticks = series.ticks[row] - series.ticks[before]
     values, errors = np.empty(WINDOW + 1), np.empty((n + 2, WINDOW))
     design = np.empty((n_unknown + 1, n + 2))  # In standard deviations: what a cycle of each adds, then what is seen.
@@ -169,7 +169,8 @@ def estimate(
             continue
         prediction_m, growth = krige(values, n_ticks, tables, errors[n_streams])
         if stream == 0:
-            growth += range_excess
+            # Errors of the trend have one sign across a gap.
+            growth = growth * (1 + range_excess) + root_trend**2 * (1 - 1 / (series.places[row] - series.places[before]))
             for slot in range(WINDOW):
                 errors[n_streams, slot] *= range_scales[slot]
         sigma_m, count = _standardise(errors[n_streams])

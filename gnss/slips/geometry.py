@@ -21,14 +21,15 @@ from .timeline import Timeline, row_medians
 
 STRIDE = 32  # Epochs that each block decides.
 MARGIN = 12  # Epochs on either side that only lend it context.
-MAX_RANK = 6  # Clock and motion, and the turning of the lines of sight within a block.
+MAX_RANK = 5  # Clock and motion, and the turning of the lines of sight within a block.
 MAX_TICKS = 16  # The longest step that a trend is carried across.
-_LEAST_SPREAD = 0.25  # Of the ionosphere factors: closer bands amplify noise over tenfold in removing it.
+WIDE_SPREAD = 0.25  # Of the ionosphere factors: closer bands amplify noise over tenfold in removing it.
 _ONE_BAND_WEIGHT = 0.25  # Where a satellite's second band drops out, and its ionosphere is only interpolated.
 _LEAST_JUMP_M = 0.035  # A third of what one cycle on every band makes.
 _EXAMINE_SCORE = 2.5
 _OPEN_SCORE = 4.5
 _STRANDED_M = 0.04  # Past this error in what the satellites share, a cycle can hide in it.
+_NOISY_M = 0.05
 _GROUND_RATE_M_S = 700.0  # The fastest range rate seen from the ground.
 _CURVATURE_PER_M = 3e-7  # Each derivative of range is about this times the rate, times the one before.
 _TREND_ERROR_M = 0.002
@@ -40,28 +41,37 @@ class Geometry(NamedTuple):
     Attributes:
         predicted_m: The ionosphere-free increment, from everything but itself. NaN where nothing predicts it.
         excess: The variance of that prediction, in units of the satellite's noise variance.
+        trend_excess: The part of that which the satellite's own trend and direction add.
         sigma_m: The standard deviation of an increment about it.
         observed_m: The increment, NaN where open.
         stranded: Where the satellites together are too few or too noisy to show a cycle.
         rank: Per epoch.
+        kept_ionosphere: Per satellite: how much ionosphere its increments keep, relative to GPS L1.
     """
 
     predicted_m: Floats
     excess: Floats
+    trend_excess: Floats
     sigma_m: Floats
     observed_m: Floats
     stranded: np.ndarray
     rank: Integers
+    kept_ionosphere: Floats
 
 
-def track_geometry(satellites: list[Series], timeline: Timeline, progress: Callable[[float], None]) -> Geometry:
+def track_geometry(satellites: list[Series], timeline: Timeline, last: Geometry | None, progress: Callable[[float], None]) -> Geometry:
     shape = len(timeline.epochs), len(satellites)
     observed_m, weights = np.full(shape, np.nan), np.zeros(shape)
+    kept_ionosphere = np.zeros(len(satellites))
     for column, series in enumerate(satellites):
-        _fill_stream(series, increments(series), observed_m, weights, column)
+        range_m, ionosphere_m, row_weights = _fit_rows(series, increments(series))
+        if last is not None:
+            kept_ionosphere[column] = _worth_keeping(series, range_m, ionosphere_m, row_weights, last, column)
+        observed_m[series.places, column] = range_m - kept_ionosphere[column] * ionosphere_m
+        weights[series.places, column] = row_weights
     geometry = Geometry(
-        np.full(shape, np.nan), np.zeros(shape), np.full(shape, np.nan), observed_m, np.ones(shape, bool),
-        np.zeros(shape[0], np.int64),
+        np.full(shape, np.nan), np.zeros(shape), np.zeros(shape), np.full(shape, np.nan), observed_m, np.ones(shape, bool),
+        np.zeros(shape[0], np.int64), kept_ionosphere,
     )
     rate_m_s = _range_rate_m_s(observed_m, timeline)
     for block, core in _blocks(timeline):
@@ -76,6 +86,7 @@ def track_geometry(satellites: list[Series], timeline: Timeline, progress: Calla
         noise_variance, variance = found.subspace.noise_variance, held.variance[inner]
         geometry.predicted_m[core, columns] = np.where(found.weights > 0, block_m - held.residual, held.fit)[inner]
         geometry.excess[core, columns] = variance / noise_variance - 1
+        geometry.trend_excess[core, columns] = found.subspace.own_leverage[inner]
         geometry.sigma_m[core, columns] = np.sqrt(variance)
         quiet_variance = np.minimum(noise_variance, np.sort(noise_variance)[len(columns) // 4])
         geometry.stranded[core, columns] = variance / noise_variance * quiet_variance > _STRANDED_M**2
@@ -122,7 +133,7 @@ def _trends(times_s: Floats, rate_m_s: float) -> Floats:
 
 
 @kernel
-def _fill_stream(series: Series, increments_m: Floats, observed_m: Floats, weights: Floats, column: int) -> None:
+def _fit_rows(series: Series, increments_m: Floats) -> tuple[Floats, Floats, Floats]:
     """Fit range and ionosphere to each row's signals. A row with one band borrows the ionosphere of its neighbours."""
     n_rows, n_signals = increments_m.shape
     mean_m, mean_factor, ionosphere_m = np.empty(n_rows), np.empty(n_rows), np.zeros(n_rows)
@@ -136,28 +147,48 @@ def _fill_stream(series: Series, increments_m: Floats, observed_m: Floats, weigh
                 squares, product_m = squares + factor * factor, product_m + factor * value_m
                 least, most = min(least, factor), max(most, factor)
         mean_m[row], mean_factor[row] = total_m / count, total / count
-        if most - least > _LEAST_SPREAD:
+        if most - least > WIDE_SPREAD:
             ionosphere_m[row] = (total * mean_m[row] - product_m) / (squares - total * mean_factor[row])
             for between in range(last + 1, row):
                 share = (row - between) / (row - last) if last >= 0 else 0.0
                 ionosphere_m[between] = ionosphere_m[row] + share * (ionosphere_m[last] - ionosphere_m[row])
             row_weights[row], last = 1.0, row
-    for row in range(1, n_rows):
-        if not np.isnan(mean_m[row]):
-            place = series.places[row]
-            observed_m[place, column] = mean_m[row] + mean_factor[row] * ionosphere_m[min(row, max(last, 0))]
-            weights[place, column] = (row_weights[row] if last >= 0 else 1.0) / (series.ticks[row] - series.ticks[row - 1])
+    for row in range(n_rows):
+        ionosphere_m[row] = ionosphere_m[min(row, max(last, 0))]
+        mean_m[row] += mean_factor[row] * ionosphere_m[row]
+        weight = (row_weights[row] if last >= 0 else 1.0) / (series.ticks[row] - series.ticks[row - 1])
+        row_weights[row] = 0.0 if np.isnan(mean_m[row]) else weight
+    return mean_m, ionosphere_m, row_weights
 
 
 @kernel
-def mark_geometry_jumps(series: Series, geometry: Geometry, column: int) -> None:
+def _worth_keeping(
+    series: Series, range_m: Floats, ionosphere_m: Floats, weights: Floats, last: Geometry, column: int
+) -> float:
+    """How much ionosphere to leave in. Removing it triples the noise, which pays only where it is rough."""
+    ranges, ionospheres, both, count = 0.0, 1e-12, 0.0, 0
+    for row in range(1, len(range_m)):
+        place = series.places[row]
+        if weights[row] == 1 and weights[row - 1] == 1 and last.excess[place - 1, column] + last.excess[place, column] < 6:
+            range_step_m = range_m[row] - range_m[row - 1] - last.predicted_m[place, column] + last.predicted_m[place - 1, column]
+            ionosphere_step_m = ionosphere_m[row] - ionosphere_m[row - 1]
+            if abs(range_step_m) < 5 * last.sigma_m[place, column]:
+                ranges, ionospheres = ranges + range_step_m**2, ionospheres + ionosphere_step_m**2
+                both, count = both + range_step_m * ionosphere_step_m, count + 1
+    kept = min(max(both / ionospheres, 0.0), 2.0)
+    return kept if count > 8 and ranges - 2 * kept * both + kept * kept * ionospheres < ranges / 2 else 0.0
+
+
+@kernel
+def mark_geometry_jumps(series: Series, geometry: Geometry, column: int, holds_integers: bool) -> None:
     """Mark the steps that the other satellites contradict, and those that they cannot check."""
     for row in range(len(series.places)):
         place = series.places[row]
         misfit_m = abs(geometry.observed_m[place, column] - geometry.predicted_m[place, column])
         score = misfit_m / geometry.sigma_m[place, column] if misfit_m > _LEAST_JUMP_M else 0.0
         bits = EXAMINE | OPEN if score > _OPEN_SCORE else EXAMINE if score > _EXAMINE_SCORE else 0
-        bits |= EXAMINE | STRANDED if geometry.stranded[place, column] else 0
+        noisy = holds_integers and geometry.sigma_m[place, column] > _NOISY_M
+        bits |= EXAMINE | STRANDED if noisy or geometry.stranded[place, column] else 0
         for signal in range(series.state.shape[1]):
             if series.previous[row, signal] >= 0:
                 series.state[row, signal] = series.state[row, signal] & ~STRANDED | bits

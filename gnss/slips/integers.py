@@ -22,7 +22,10 @@ _SIZE_POWER = 2.0
 _BESIDE_ODDS = math.log(0.05)  # That a signal which kept lock slips along with one that did not.
 _FREE_ODDS = math.log(0.02)  # That a step is not whole, per cycle of its range.
 _ANOTHER_FREE_ODDS = math.log(0.3)
-_HARMLESS_CYCLES = 0.2  # An unannounced free step below this is noise, not a slip.
+# A free step this near an exact one, plus a standard deviation, does no more harm than noise.
+_HARMLESS_CYCLES = 0.15
+_MOST_HARMLESS_CYCLES = 0.35
+_VAGUE_CYCLES = 10.0  # A signal known no better is not searched.
 
 
 @kernel
@@ -37,7 +40,7 @@ def _log_prior(values: Floats, announced: int, log_odds: float) -> float:
 
 @kernel
 def _condition(covariance: Floats, free: int, order: Integers, gains: Floats, variances: Floats) -> None:
-    """Order the signals, the best determined first and the free ones last, and condition each on those before."""
+    """Order the signals, best determined first and free ones last, and condition each on the exact ones before."""
     n = len(order)
     left = np.empty((n, n))
     for i in range(n):
@@ -52,6 +55,8 @@ def _condition(covariance: Floats, free: int, order: Integers, gains: Floats, va
                 least, order[level], order[i] = rank, order[i], order[level]
         pivot = order[level]
         variances[level] = max(left[pivot, pivot], 1e-8)
+        if free >> pivot & 1:
+            continue
         for i in range(level + 1, n):
             gains[level, order[i]] = left[order[i], pivot] / variances[level]
             for j in range(level + 1, n):
@@ -61,25 +66,28 @@ def _condition(covariance: Floats, free: int, order: Integers, gains: Floats, va
 @kernel
 def _candidates(
     cycles: Floats, covariance: Floats, units: Floats, announced: int, log_odds: float, freedom: float
-) -> tuple[Floats, Integers, Floats, bool]:
-    """Every candidate that matters: its slips, which signals it leaves in doubt (as bits), and its log weight."""
+) -> tuple[Floats, Floats, Floats, bool]:
+    """Every candidate that matters: its slips, their standard deviations (0 where exact), and its weight."""
     n = len(cycles)
-    values, doubts, weights = np.empty((MAX_CANDIDATES, n)), np.empty(MAX_CANDIDATES, np.int64), np.empty(MAX_CANDIDATES)
+    values, sigmas, weights = np.empty((MAX_CANDIDATES, n)), np.empty((MAX_CANDIDATES, n)), np.empty(MAX_CANDIDATES)
     order, gains, variances = np.empty(n, np.int64), np.empty((n, n)), np.empty(n)
     means, distances, tries = np.empty((n + 1, n)), np.zeros(n + 1), np.zeros(n + 1, np.int64)
-    count, best, complete, least_size = 0, -np.inf, True, 1.0
+    count, best, complete, least_size, vague, n_vague = 0, -np.inf, True, 1.0, 0, 0
     for k in range(n):
         means[0, k], least_size = cycles[k], max(least_size, abs(cycles[k]) - 4 * math.sqrt(covariance[k, k]))
+        if covariance[k, k] > _VAGUE_CYCLES**2:
+            vague, n_vague = vague | 1 << k, n_vague + 1
     for turn in range(1 << n):
         free, depth = (turn - 1) % (1 << n), n  # All free comes first: its weight bounds every search.
         for k in range(n):
             depth -= free >> k & 1
-        if 1 < depth < n - 2:
+        n_free = n - depth - n_vague
+        if free & vague != vague or (depth > 1 and n_free > 2):
             continue
         _condition(covariance, free, order, gains, variances)
         power = (freedom + depth) / 2
         peak = math.lgamma(power) - math.lgamma(freedom / 2) - depth / 2 * math.log(freedom * math.pi)
-        peak += _FREE_ODDS + (n - depth - 1) * _ANOTHER_FREE_ODDS if free else 0.0
+        peak += _FREE_ODDS + (n_free - 1) * _ANOTHER_FREE_ODDS if n_free else 0.0
         for level in range(depth):
             peak -= math.log(variances[level]) / 2
         for zero in range(2):  # No slip has so strong a prior that it needs a look of its own.
@@ -88,14 +96,12 @@ def _candidates(
             level, tries[0], nodes = 0, 0, 0
             while level >= 0:  # Depth first, each level from its nearest step outwards.
                 if level == depth:
-                    moved, doubts[count] = False, 0
+                    moved = False
                     for i in range(n):
                         k = order[i]
-                        values[count, k] = means[level, k]
+                        values[count, k] = 0.0 if vague >> k & 1 else means[level, k]
+                        sigmas[count, k] = math.sqrt(variances[i]) if i >= depth else 0.0
                         moved |= i < depth and means[level, k] != 0
-                        harmless = abs(means[level, k]) < _HARMLESS_CYCLES and variances[i] < 0.01
-                        if i >= depth and (announced >> k & 1 or not harmless):
-                            doubts[count] |= 1 << k
                     weight = peak - power * math.log1p(distances[level] / freedom)
                     weight += _log_prior(values[count], announced, log_odds)
                     if moved != zero and weight > best + _NEGLIGIBLE:
@@ -124,7 +130,7 @@ def _candidates(
                 distances[level], tries[level] = distance, 0
     for candidate in range(count):
         weights[candidate] = math.exp(weights[candidate] - best)
-    return values, doubts, weights[:count], complete
+    return values, sigmas, weights[:count], complete
 
 
 @kernel
@@ -141,16 +147,24 @@ def weigh(
         log_odds: Of any one slip of a single cycle against none, before the data.
         freedom: Of the t distribution.
     """
-    values, doubts, weights, complete = _candidates(cycles, covariance, units, announced, log_odds, freedom)
+    values, sigmas, weights, complete = _candidates(cycles, covariance, units, announced, log_odds, freedom)
     exact, chance = np.zeros(len(cycles)), np.empty(len(cycles))
     for k in range(len(cycles)):
         top, total, agreeing = 0.0, 1e-300, 0.0
         for candidate in range(len(weights)):
-            if weights[candidate] > top and not doubts[candidate] >> k & 1:
-                top, exact[k] = weights[candidate], np.rint(2 * values[candidate, k]) / 2
+            if weights[candidate] > top and sigmas[candidate, k] == 0:
+                top, exact[k] = weights[candidate], values[candidate, k]
         for candidate in range(len(weights)):
             total += weights[candidate]
-            if not doubts[candidate] >> k & 1 and abs(values[candidate, k] - exact[k]) < 0.25:
-                agreeing += weights[candidate]
+            agreeing += weights[candidate] * _agreement(values[candidate, k] - exact[k], sigmas[candidate, k])
         chance[k] = min(agreeing / total, 1.0 if complete else _CROWDED_CHANCE)
     return exact, chance
+
+
+@kernel
+def _agreement(miss: float, sigma: float) -> float:
+    """The probability that a value lies so near the exact one that the noise hides the difference."""
+    if sigma == 0:
+        return 1.0 if miss == 0 else 0.0
+    near = min(_HARMLESS_CYCLES + sigma, _MOST_HARMLESS_CYCLES)
+    return (math.erf((near - miss) / (sigma * 2**0.5)) + math.erf((near + miss) / (sigma * 2**0.5))) / 2

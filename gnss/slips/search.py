@@ -48,13 +48,14 @@ def find_steps(
     timeline = trace(observations, [wavelength_m for wavelength_m, _ in carriers])
     pairs = [difference(track, carrier[0], timeline, max_gap_s) for track, carrier in zip(tracks, carriers, strict=True)]
     satellites = [series for series, _ in pairs]
-    for series in satellites:
-        mark_geometry_free_jumps(series, increments(series))
+    for series, track in zip(satellites, tracks, strict=True):
+        mark_geometry_free_jumps(series, increments(series), track.sv[0] != "S")
+    geometry = None
     tables = new_tables()
     for _ in range(ROUNDS):
-        geometry = track_geometry(satellites, timeline, progress or (lambda share: None))
+        geometry = track_geometry(satellites, timeline, geometry, progress or (lambda share: None))
         for column, series in enumerate(satellites):
-            mark_geometry_jumps(series, geometry, column)
+            mark_geometry_jumps(series, geometry, column, tracks[column].sv[0] != "S")
             if decide(series, geometry, column, tables):
                 decide(series, geometry, column, tables)
     DEBUG.update(satellites=satellites, geometry=geometry, timeline=timeline, tables=tables, pairs=pairs)

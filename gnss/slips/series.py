@@ -22,6 +22,7 @@ RESTART = 8
 EXAMINE = 16  # It needs a verdict.
 OPEN = 32  # Its size is unknown, so it must not be used to predict others.
 STRANDED = 64  # The other satellites cannot check it.
+NOISY = 128  # A cycle could hide in its noise.
 
 
 class Series(NamedTuple):

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ...core.arrays import Integers, Mask
 from ..findings import STEP, Cause
 from ..observations import Track
-from .series import GAP, HALVES, MARKED, OPEN, RESTART, STRANDED, Series
+from .series import GAP, HALVES, MARKED, NOISY, OPEN, RESTART, STRANDED, Series
 
 _WRAP_CYCLES = 1e9  # What writers take off a phase that outgrows its field.
 _CANCELS_CYCLES = 0.3
@@ -31,7 +31,7 @@ def list_steps(series: Series, track: Track, track_rows: Integers, channel_known
         Cause.HALF_CYCLE: odd_half,
     }
     cause = np.where(state & GAP, Cause.GAP, np.where(state & MARKED, Cause.LOST_LOCK, Cause.SLIP))
-    cause[~settled & ~announced & (state & STRANDED != 0) & ~(np.abs(cycles) > 1)] = Cause.UNCHECKED
+    cause[~settled & ~announced & (state & (STRANDED | NOISY) != 0) & ~(np.abs(cycles) > 1)] = Cause.UNCHECKED
     for name, vetoed in reversed(vetoes.items()):
         cause[vetoed], settled[vetoed] = name, False
     steps["row"], steps["signal"], steps["cycles"] = track_rows[rows], signals, cycles

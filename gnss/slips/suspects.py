@@ -4,16 +4,17 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.compiled import kernel
-from .series import EXAMINE, OPEN, Series
+from .series import EXAMINE, NOISY, OPEN, Series
 
 _LEAST_JUMP_M = 0.018  # A third of what one cycle on both GPS bands makes.
 _EXAMINE_SCORE = 2.5
 _OPEN_SCORE = 4.5
 _NOISE_REACH = 16
+_NOISY_M = 0.07  # A third of a cycle.
 
 
 @kernel
-def mark_geometry_free_jumps(series: Series, increments_m: Floats) -> None:
+def mark_geometry_free_jumps(series: Series, increments_m: Floats, holds_integers: bool) -> None:
     """Mark the steps that stand out in the difference of any two signals, from which range and clock drop out."""
     n_rows, n_signals = increments_m.shape
     rows, values_m, misfit_m = np.empty(n_rows, np.int64), np.empty(n_rows), np.empty(n_rows)
@@ -28,7 +29,12 @@ def mark_geometry_free_jumps(series: Series, increments_m: Floats) -> None:
             _misfit_to_neighbours(values_m[:count], misfit_m)
             for k in range(count):
                 if misfit_m[k] > _LEAST_JUMP_M:
-                    score = misfit_m[k] / _robust_sigma(misfit_m[max(k - _NOISE_REACH, 0) : min(k + _NOISE_REACH, count)])
+                    sigma_m = _robust_sigma(misfit_m[max(k - _NOISE_REACH, 0) : min(k + _NOISE_REACH, count)])
+                    score = misfit_m[k] / sigma_m
+                    if sigma_m > _NOISY_M and holds_integers:
+                        for near in range(max(k - 1, 0), min(k + 2, count)):
+                            series.state[rows[near], first] |= EXAMINE | NOISY
+                            series.state[rows[near], second] |= EXAMINE | NOISY
                     bits = EXAMINE | OPEN if score > _OPEN_SCORE else EXAMINE if score > _EXAMINE_SCORE else 0
                     series.state[rows[k], first] |= bits
                     series.state[rows[k], second] |= bits

@@ -9,10 +9,11 @@ from ...core.compiled import kernel
 from .evidence import estimate
 from .geometry import MAX_TICKS, Geometry
 from .integers import weigh
-from .series import EXAMINE, GAP, HALVES, MARKED, OPEN, RESTART, STRANDED, Series
+from .series import EXAMINE, GAP, HALVES, MARKED, NOISY, OPEN, RESTART, STRANDED, Series
 
 # A flag costs a user one ambiguity. A wrong repair or a missed slip costs a wrong position, unseen.
 _REPAIR_CHANCE = 0.99
+_PARTIAL_CHANCE = 0.998  # Beside a signal that stays in doubt.
 _PASS_CHANCE = 0.97
 
 # The odds of any one slip of a single cycle against none, before the data.
@@ -20,7 +21,7 @@ _SILENT_ODDS = math.log(1e-3)
 _ANNOUNCED_ODDS = math.log(0.3)
 _STRANDED_ODDS = math.log(0.03)  # High enough that a step passes only if the data rule a slip out.
 
-_FREEDOM = 8.0  # Of the t distribution, where the noise is well measured.
+_FREEDOM = 20.0  # Of the t distribution, where the noise is well measured.
 _MAX_SIGNALS = 10  # The search is exponential in their number.
 
 
@@ -65,11 +66,16 @@ def _decide_group(
         support = estimate(series, geometry, column, before, row, group, tables, cycles, covariance)
     exact, chance = np.zeros(size), np.zeros(size)
     if support > 0:
-        log_odds = _ANNOUNCED_ODDS if announced else _STRANDED_ODDS if states & STRANDED else _SILENT_ODDS
+        log_odds = _ANNOUNCED_ODDS if announced else _STRANDED_ODDS if states & (STRANDED | NOISY) else _SILENT_ODDS
         exact, chance = weigh(cycles, covariance, units, announced, log_odds, 1 / (1 / _FREEDOM + 1 / support))
+    eventful, whole = announced != 0, True
+    for k in range(size):
+        eventful |= exact[k] != 0 or chance[k] <= _PASS_CHANCE
+        whole &= chance[k] > _REPAIR_CHANCE
+    needed = _PASS_CHANCE if not eventful else _REPAIR_CHANCE if whole else _PARTIAL_CHANCE
     for k in range(size):
         signal, was_open = group[k], series.state[row, group[k]] & OPEN != 0
-        settled = chance[k] > (_REPAIR_CHANCE if exact[k] != 0 or announced >> k & 1 else _PASS_CHANCE)
+        settled = chance[k] > needed
         changes += settled == was_open or (settled and exact[k] != series.cycles[row, signal])
         series.state[row, signal] = series.state[row, signal] & ~OPEN | (EXAMINE if settled else EXAMINE | OPEN)
         known = support > 0 and covariance[k, k] < (1 + abs(cycles[k])) ** 2
