@@ -93,8 +93,9 @@ def read_head(path: Path, n_bytes: int) -> bytes:
     """Return about so many bytes of a file's text, or as many as can be had. Hatanaka leaves the header readable."""
     sink = _Sink(n_bytes, len)
     try:
-        with path.open("rb") as file:
-            _unwrap(file, _WRAPPERS.get(file.peek(2)[:2], ""), sink)
+        if path.is_file():  # Reading a pipe would use it up.
+            with path.open("rb") as file:
+                _unwrap(file, _WRAPPERS.get(file.peek(2)[:2], ""), sink)
     except (_EnoughError, *_UNPACKING_ERRORS):
         pass
     return sink.getvalue()

@@ -116,7 +116,7 @@ def _has_narrow_strengths(index: Index, damaged: Mask) -> bool:
         if strengths:
             shifted_point = strengths[0] + VALUE_BYTES + 10
             reaching += int(np.count_nonzero(index.text.column(group.lines, shifted_point) == ord(".")))
-    return 2 * reaching > np.count_nonzero(damaged)
+    return 2 * reaching > int(damaged.sum())
 
 
 def _report_damage(index: Index, damaged: Mask, tracks: tuple[Track, ...]) -> dict[str, list[int]]:

@@ -132,24 +132,25 @@ class _Walk:
         start = 0
         while start < len(epochs.lines):
             layout = self.header.layout
-            odd = np.flatnonzero(self._odd(layout)[start:]) + start
-            start = len(epochs.lines)
+            odd = self._odd(layout)
+            odd, start = odd[odd >= start], len(epochs.lines)
             for index in odd.tolist():
                 self._visit(index)
                 if self.header.layout.lines_per_record != layout.lines_per_record:
                     start = index + 1
                     break
 
-    def _odd(self, layout: Layout) -> Mask:
+    def _odd(self, layout: Layout) -> Integers:
         epochs = self.epochs
-        odd: Mask = epochs.flags > POWER_FAILURE
+        odd = epochs.flags > POWER_FAILURE
         if layout.version < 3:
-            return odd | (
-                epochs.stops - epochs.lines != _list_lines(epochs.counts) + epochs.counts * layout.lines_per_record
+            return np.flatnonzero(
+                odd
+                | (epochs.stops - epochs.lines != _list_lines(epochs.counts) + epochs.counts * layout.lines_per_record)
             )
         nameless = np.flatnonzero(self.satellites < 0)
         odd |= np.searchsorted(nameless, epochs.stops) - np.searchsorted(nameless, epochs.lines) != 1
-        return odd | (epochs.stops - epochs.lines != 1 + epochs.counts)
+        return np.flatnonzero(odd | (epochs.stops - epochs.lines != 1 + epochs.counts))
 
     def _visit(self, index: int) -> None:
         epochs = self.epochs

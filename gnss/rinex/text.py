@@ -42,7 +42,7 @@ class Text:
     def column(self, lines: NDArray[np.integer], column: int | NDArray[np.integer]) -> NDArray[np.uint8]:
         """Return one byte of each of the lines, a blank where the line is shorter."""
         offsets = self.starts[lines] + np.asarray(column, np.uint32)
-        codes = self.codes.take(offsets, mode="clip")
+        codes: NDArray[np.uint8] = self.codes.take(offsets, mode="clip")
         codes[(offsets + 1 >= self.starts[1:][lines]) | (codes == ord("\r"))] = ord(" ")
         return codes
 
@@ -76,7 +76,7 @@ class Text:
         if not self.content.endswith(b"\n"):
             blocks.append(np.array([len(self.codes) + 1], np.uint32))
         starts = np.concatenate(blocks)
-        for line in np.flatnonzero(np.diff(starts) > MAX_LINE_BYTES):
+        for line in np.flatnonzero(np.diff(starts) > MAX_LINE_BYTES).tolist():
             # After a power cut, file systems fill the lost blocks with zeros. That is damage, and the rest is good.
             start, stop = starts[line : line + 2]
             if stop - start - self.content.count(0, start, stop) > MAX_LINE_BYTES:

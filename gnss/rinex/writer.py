@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +20,8 @@ from .records import Indices
 
 SIGNATURE = "Checked for cycle slips by noisespace"
 
+_HEAD_BYTES = 1 << 14  # Our comments follow the first few lines.
 _PIECE_BYTES = 1 << 22  # Small enough to stay in the processor's cache while it is patched.
-_SIGNATURE_WITHIN_BYTES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,9 @@ class Edits:
 
     Attributes:
         tracks: By satellite. Those left out stay as they are.
-        code_m: Per epoch: to be added to every pseudorange of every satellite.
     """
 
     tracks: Mapping[str, TrackEdits]
-    code_m: Floats | None = None
 
 
 class _Job(NamedTuple):
@@ -75,9 +74,9 @@ def unwritable(rinex: Rinex, track: Track, correction_cycles: Floats) -> Mask:
             refused[rows] |= (total == 0) | (total < LOWEST) | (total > HIGHEST)
     if unread := rinex.unread.get(track.sv):
         for column, present in enumerate(np.isfinite(track.phase_cycles).T):
-            rows = np.flatnonzero(present)
-            before = np.searchsorted(track.epochs[rows], unread) - 1
-            refused[rows[before[before >= 0]], column] = True
+            valued = np.flatnonzero(present)
+            before = np.searchsorted(track.epochs[valued], unread) - 1
+            refused[valued[before[before >= 0]], column] = True
     return np.asarray(refused & (correction_cycles != 0))
 
 
@@ -97,11 +96,13 @@ def patch(rinex: Rinex, edits: Edits, comments: Iterable[str] = ()) -> Iterator[
     yield _comment_lines(rinex, [SIGNATURE, *comments])
 
     # Pieces are cut between records.
-    cuts = np.searchsorted(text.starts[records.lines], np.arange(_PIECE_BYTES, len(whole), _PIECE_BYTES, np.uint32))
+    cuts = np.searchsorted(
+        text.starts[records.lines], np.arange(_PIECE_BYTES, len(whole), _PIECE_BYTES, dtype=np.uint32)
+    )
     cut_lines = np.array([0, *records.lines[np.unique(cuts[cuts < len(records.lines)])], len(text)], np.int32)
     offsets = [comment_offset, *text.starts[cut_lines[1:-1]].tolist(), len(whole)]
     jobs = [(job, np.searchsorted(job.lines, cut_lines).tolist()) for job in _jobs(rinex, edits)]
-    for number, (start, stop) in enumerate(zip(offsets, offsets[1:], strict=False)):
+    for number, (start, stop) in enumerate(pairwise(offsets)):
         due = [
             (job, slice(*bounds[number : number + 2])) for job, bounds in jobs if bounds[number] < bounds[number + 1]
         ]
@@ -123,7 +124,7 @@ def patch(rinex: Rinex, edits: Edits, comments: Iterable[str] = ()) -> Iterator[
 def _comment_lines(rinex: Rinex, comments: list[str]) -> bytes:
     offset = rinex.index.text.starts[rinex.comment_line]
     ending = b"\r\n" if rinex.text[offset - 2] == ord("\r") else b"\n"
-    head = rinex.text[: offset + _SIGNATURE_WITHIN_BYTES]
+    head = rinex.text[:_HEAD_BYTES]
     # Some programs take END OF HEADER for the label wherever it stands.
     safe = (re.sub("[^ -~]", "?", comment).replace("END OF HEADER", "end of header") for comment in comments)
     lines = dict.fromkeys(f"{line:60}COMMENT".encode() for comment in safe for line in textwrap.wrap(comment, 60))
@@ -143,12 +144,6 @@ def _jobs(rinex: Rinex, edits: Edits) -> Iterator[_Job]:
             addends = np.ascontiguousarray(own.correction_cycles, np.float64)
             if steps and (marks.any() or addends.any()):
                 yield _Job(group.lines, group.rows, np.array(steps, np.int64), addends, marks)
-        if edits.code_m is not None:
-            addends = np.asarray(edits.code_m, np.float64)[group.epochs, np.newaxis]
-            if steps := [(*place, 0) for name, place in group.places.items() if name[0] in "CP"]:
-                yield _Job(
-                    group.lines, group.rows, np.array(steps, np.int64), addends, np.zeros_like(addends, np.uint8)
-                )
 
 
 def pack(rinex: Rinex, pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
@@ -184,4 +179,4 @@ def _check_name(rinex: Rinex, name: str) -> None:
 
 def written_by_us(path: Path) -> bool:
     """Tell whether a file's header has the signature that ``patch`` adds."""
-    return path.is_file() and f"\n{SIGNATURE:60}COMMENT".encode() in read_head(path, _SIGNATURE_WITHIN_BYTES)
+    return f"\n{SIGNATURE:60}COMMENT".encode() in read_head(path, _HEAD_BYTES)
