@@ -11,7 +11,7 @@ from ...core.arrays import Floats, Integers
 from ...core.cholesky import factor, solve, whiten
 from ...core.compiled import kernel
 from .geometry import WIDE_SPREAD, Geometry
-from .kriging import REACH, WINDOW, krige, nearness
+from .kriging import NEARNESS, REACH, WINDOW, krige
 from .series import OPEN, Series, increment
 
 _LEAST_SPREAD = 0.1  # Of the ionosphere factors, for two signals to count as two bands.
@@ -23,6 +23,9 @@ _LEAST_SIGMA_CYCLES = 0.006  # No loop holds a fraction of a cycle better.
 _VAGUE_CYCLES = 1e4
 _GAP_GROWTH = 0.25  # A model chosen on single steps is too hopeful about long ones, by this power of their length.
 _WEAK_INFLATION = 2.0  # Code and Doppler have heavier tails than phase.
+_WEAK_SCORE = 3.0  # Past this misfit, they lose their say.
+_WEAK_ROUNDS = 3
+_DENIAL_SCORE = 30.0
 
 # The columns of a sample, after one per signal.
 _RANGE, _CODE_A, _CODE_B, _DOPPLER, _N_EXTRA = 0, 1, 2, 3, 4
@@ -60,7 +63,7 @@ def _reference_pair(series: Series, samples: Floats, signals: Integers) -> tuple
                 coverage = 0.0
                 for slot in range(WINDOW):
                     if not np.isnan(samples[a, slot] + samples[b, slot]):
-                        coverage += nearness(slot)
+                        coverage += NEARNESS[slot]
                 merit = coverage * coverage * (min(spread, 0.6) + 0.01 * spread + 0.01)
                 if merit > best:
                     best, first, second = merit, a, b if b != a else -1
@@ -157,7 +160,7 @@ def estimate(
     n_ticks = series.ticks[row] - series.ticks[before]
     values, errors = np.empty(WINDOW + 1), np.empty((n + 2, WINDOW))
     design = np.empty((n_unknown + 1, n + 2))  # In standard deviations: what a cycle of each adds, then what is seen.
-    n_streams, support = 0, np.inf
+    n_streams, n_strong, support = 0, 0, np.inf
     for stream in range(n + 2):
         for slot in range(WINDOW + 1):
             values[slot] = 0.0
@@ -167,7 +170,8 @@ def estimate(
                     values[slot] += streams[stream, k] * samples[k, slot]
         if np.isnan(values[WINDOW]) or (stream == n + 1 and n_ticks > 1):
             continue
-        prediction_m, growth = krige(values, n_ticks, tables, errors[n_streams])
+        # The range's trend was fitted to these very steps, so their mean of zero proves nothing.
+        prediction_m, growth = krige(values, n_ticks, stream == 0, tables, errors[n_streams])
         if stream == 0:
             # Errors of the trend have one sign across a gap.
             growth = growth * (1 + range_excess) + root_trend**2 * (1 - 1 / (series.places[row] - series.places[before]))
@@ -176,12 +180,26 @@ def estimate(
         sigma_m, count = _standardise(errors[n_streams])
         if count < _LEAST_NEIGHBOURS or np.isnan(prediction_m):
             continue
-        sigma_m *= np.sqrt(growth * n_ticks**_GAP_GROWTH * (_WEAK_INFLATION if stream >= n else 1.0))
+        sigma_m *= np.sqrt(growth * (n_ticks**_GAP_GROWTH if stream else 1.0) * (_WEAK_INFLATION if stream >= n else 1.0))
         for k in range(n_unknown):
             design[k, n_streams] = streams[stream, k] * series.wavelength_m[signals[k]] / sigma_m
         design[n_unknown, n_streams] = (values[WINDOW] - prediction_m) / sigma_m
         n_streams, support = n_streams + 1, min(support, count) if stream < n or n_streams == 0 else support
-    _least_squares(design, errors[:n_streams], support, cycles, covariance)
+        n_strong += stream < n
+    for _ in range(_WEAK_ROUNDS):
+        _least_squares(design, errors[:n_streams], support, cycles, covariance)
+        worst = 0.0
+        for stream in range(n_strong, n_streams):
+            misfit = design[n_unknown, stream]
+            for k in range(n_unknown):
+                misfit -= design[k, stream] * cycles[k]
+            if abs(misfit) > _DENIAL_SCORE and abs(design[n_unknown, stream]) < _WEAK_SCORE and worst == 0:
+                return 0.0  # Code or Doppler took the same step, so the satellite's range did.
+            worst = max(worst, abs(misfit))
+            for k in range(n_unknown + 1):
+                design[k, stream] /= max(abs(misfit) / _WEAK_SCORE, 1.0) ** 2
+        if worst < _WEAK_SCORE:
+            break
     return support if n_streams else 0.0
 
 
@@ -191,11 +209,11 @@ def _standardise(errors: Floats) -> tuple[float, float]:
     total, squares, magnitude = 1e-9, 1e-9, 0.0
     for slot in range(WINDOW):
         if not np.isnan(errors[slot]):
-            weight = nearness(slot)
+            weight = NEARNESS[slot]
             total, squares, magnitude = total + weight, squares + weight * weight, magnitude + weight * abs(errors[slot])
     cutoff, energy = _CLIP_SCORE * 1.25 * magnitude / total, 0.0
     for slot in range(WINDOW):
-        errors[slot] = 0.0 if np.isnan(errors[slot]) else max(min(errors[slot], cutoff), -cutoff) * np.sqrt(nearness(slot))
+        errors[slot] = 0.0 if np.isnan(errors[slot]) else max(min(errors[slot], cutoff), -cutoff) * np.sqrt(NEARNESS[slot])
         energy += errors[slot] ** 2
     energy += total * _LEAST_SIGMA_M**2
     for slot in range(WINDOW):
@@ -204,8 +222,8 @@ def _standardise(errors: Floats) -> tuple[float, float]:
 
 
 @kernel
-def _least_squares(design: Floats, errors: Floats, support: float, cycles: Floats, covariance: Floats) -> None:
-    n_streams, n_unknown = len(errors), len(design) - 1
+def _least_squares(given: Floats, errors: Floats, support: float, cycles: Floats, covariance: Floats) -> None:
+    design, n_streams, n_unknown = np.empty_like(given), len(errors), len(given) - 1
     correlation, normal, unit = np.empty((n_streams, n_streams)), np.empty((n_unknown, n_unknown)), np.empty(n_unknown)
     trust = support / (support + n_streams)  # Correlations from few neighbours are partly chance.
     for i in range(n_streams):
@@ -217,6 +235,8 @@ def _least_squares(design: Floats, errors: Floats, support: float, cycles: Float
         correlation[i, i] = 1.0
     factor(correlation, n_streams)
     for k in range(n_unknown + 1):
+        for stream in range(n_streams):
+            design[k, stream] = given[k, stream]
         whiten(correlation, design[k], n_streams)
     for i in range(n_unknown):
         cycles[i] = 0.0

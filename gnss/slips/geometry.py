@@ -84,9 +84,12 @@ def track_geometry(satellites: list[Series], timeline: Timeline, last: Geometry 
         found = screen(model, block_m, block_weights, _score)
         held, inner = found.held, slice(core.start - block.start, core.stop - block.start)
         noise_variance, variance = found.subspace.noise_variance, held.variance[inner]
-        geometry.predicted_m[core, columns] = np.where(found.weights > 0, block_m - held.residual, held.fit)[inner]
-        geometry.excess[core, columns] = variance / noise_variance - 1
-        geometry.trend_excess[core, columns] = found.subspace.own_leverage[inner]
+        own = found.subspace.own_leverage[inner]
+        smooth = np.minimum(own, 1.5 * model.regressors.shape[1] / len(block_m))
+        residual_m = held.residual[inner] * (1 - smooth * found.weights[inner])
+        geometry.predicted_m[core, columns] = np.where(found.weights[inner] > 0, block_m[inner] - residual_m, held.fit[inner])
+        geometry.excess[core, columns] = np.maximum(variance / noise_variance / (1 + smooth) - 1, 0)
+        geometry.trend_excess[core, columns] = own - smooth
         geometry.sigma_m[core, columns] = np.sqrt(variance)
         quiet_variance = np.minimum(noise_variance, np.sort(noise_variance)[len(columns) // 4])
         geometry.stranded[core, columns] = variance / noise_variance * quiet_variance > _STRANDED_M**2

@@ -11,7 +11,8 @@ REACH = 24  # Neighbours on each side that show how well that works.
 WINDOW = 2 * REACH  # The neighbours before the step, then those after it.
 _ALL_TAPS = (1 << 2 * TAPS) - 1
 _LEAST_TAPS = 2
-_NEAR = 8.0  # Noise changes within minutes: a neighbour this far away counts half.
+# Noise changes within minutes, so near neighbours count more.
+NEARNESS = 1 / (np.abs(np.arange(WINDOW) - REACH + 0.5) + 3)
 _MEMORY = 40.0  # Of a wandering rate, in steps.
 
 # Each model is a mix of variances. Only their ratios matter.
@@ -19,7 +20,7 @@ _MODELS = np.array(
     [  # White in the level, white in the steps, a constant rate, a rate that wanders, one that curves.
         [1.0, 0.03, 0.0, 0.0, 0.0],  # Thermal noise.
         [1.0, 0.6, 0.0, 0.0, 0.0],  # Multipath.
-        [0.0, 1.0, 0.0, 0.0, 0.0],  # A satellite's clock.
+        [0.1, 1.0, 1e4, 0.002, 0.0],  # A satellite's clock.
         [1.0, 0.1, 1e4, 0.005, 0.0],  # A quiet ionosphere, under noise.
         [1.0, 1.0, 1e4, 0.1, 0.0],
         [0.2, 1.0, 1e4, 0.4, 0.0],
@@ -28,6 +29,7 @@ _MODELS = np.array(
     ]
 )
 N_MODELS = len(_MODELS)
+_FIRST_WITH_RATE = 2
 
 
 def new_tables() -> Floats:
@@ -77,18 +79,13 @@ def _fill_table(tables: Floats, pattern: int) -> None:
 
 
 @kernel
-def nearness(slot: int) -> float:
-    distance = max(REACH - slot, slot - REACH + 1) / _NEAR
-    return 1 / (1 + distance * distance)
-
-
-@kernel
-def krige(values: Floats, n_ticks: int, tables: Floats, errors: Floats) -> tuple[float, float]:
+def krige(values: Floats, n_ticks: int, has_rate: bool, tables: Floats, errors: Floats) -> tuple[float, float]:
     """Predict the sum of the ``n_ticks`` steps in the middle of a window of neighbours.
 
     Args:
         values: Shape (WINDOW,), NaN where missing.
         n_ticks: The length of the step.
+        has_rate: Whether to allow only the models that take a constant rate from the neighbours.
         tables: From ``new_tables``; filled as patterns turn up.
         errors: Receives the error of the same prediction for each neighbour, scaled as if none were missing.
 
@@ -111,7 +108,7 @@ def krige(values: Floats, n_ticks: int, tables: Floats, errors: Floats) -> tuple
         if errors[slot] == 0:
             if tables[pattern, 2 * TAPS, 0] == 0:
                 _fill_table(tables, pattern)
-            weight = nearness(slot)
+            weight = NEARNESS[slot]
             for model in range(N_MODELS):
                 error = padded[at]
                 for tap in range(TAPS):
@@ -119,8 +116,8 @@ def krige(values: Floats, n_ticks: int, tables: Floats, errors: Floats) -> tuple
                     error -= tables[pattern, TAPS + tap, model] * padded[at + 1 + tap]
                 trials[slot, model] = error * tables[pattern, 2 * TAPS, model]
                 costs[model] += weight * abs(error)
-    best = 0
-    for model in range(N_MODELS):
+    best = _FIRST_WITH_RATE
+    for model in range(_FIRST_WITH_RATE if has_rate else 0, N_MODELS):
         best = model if costs[model] < costs[best] else best
     unit = tables[_ALL_TAPS, 2 * TAPS, best]
     for slot in range(WINDOW):

@@ -50,14 +50,16 @@ def find_steps(
     satellites = [series for series, _ in pairs]
     for series, track in zip(satellites, tracks, strict=True):
         mark_geometry_free_jumps(series, increments(series), track.sv[0] != "S")
-    geometry = None
+    geometry, odds = None, 5e-4
     tables = new_tables()
     for _ in range(ROUNDS):
         geometry = track_geometry(satellites, timeline, geometry, progress or (lambda share: None))
         for column, series in enumerate(satellites):
             mark_geometry_jumps(series, geometry, column, tracks[column].sv[0] != "S")
-            if decide(series, geometry, column, tables):
-                decide(series, geometry, column, tables)
+            if decide(series, geometry, column, odds, tables):
+                decide(series, geometry, column, odds, tables)
+        slips = sum(np.count_nonzero(((s.cycles != 0) & (s.state & 35 == 0)).any(axis=1)) for s in satellites)
+        odds = min(max(0.2 * slips / sum(len(s.places) for s in satellites), 2e-4), 2e-3)
     DEBUG.update(satellites=satellites, geometry=geometry, timeline=timeline, tables=tables, pairs=pairs)
     rank = np.zeros(len(observations.times), np.int64)
     rank[timeline.epochs] = geometry.rank

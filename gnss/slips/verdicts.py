@@ -12,21 +12,20 @@ from .integers import weigh
 from .series import EXAMINE, GAP, HALVES, MARKED, NOISY, OPEN, RESTART, STRANDED, Series
 
 # A flag costs a user one ambiguity. A wrong repair or a missed slip costs a wrong position, unseen.
-_REPAIR_CHANCE = 0.99
+_REPAIR_CHANCE = 0.98
 _PARTIAL_CHANCE = 0.998  # Beside a signal that stays in doubt.
-_PASS_CHANCE = 0.97
+_PASS_GROWTH = 30.0  # An unannounced step passes unless the data raise the odds of a slip this many times.
 
 # The odds of any one slip of a single cycle against none, before the data.
-_SILENT_ODDS = math.log(1e-3)
-_ANNOUNCED_ODDS = math.log(0.3)
-_STRANDED_ODDS = math.log(0.03)  # High enough that a step passes only if the data rule a slip out.
+_ANNOUNCED_ODDS = 0.3
+_STRANDED_ODDS = 0.03  # High enough that a step passes only if the data rule a slip out.
 
-_FREEDOM = 20.0  # Of the t distribution, where the noise is well measured.
+_FREEDOM = 40.0  # Of the t distribution, where the noise is well measured.
 _MAX_SIGNALS = 10  # The search is exponential in their number.
 
 
 @kernel
-def decide(series: Series, geometry: Geometry, column: int, tables: Floats) -> int:
+def decide(series: Series, geometry: Geometry, column: int, silent_odds: float, tables: Floats) -> int:
     """Give a verdict on each of a satellite's examined steps, in place. Returns how many verdicts changed."""
     n_signals, changes = len(series.wavelength_m), 0
     group = np.empty(n_signals, np.int64)
@@ -47,13 +46,13 @@ def decide(series: Series, geometry: Geometry, column: int, tables: Floats) -> i
                 if series.previous[row, signal] == before:
                     group[size], size, group_states = signal, size + 1, group_states | series.state[row, signal]
             if group_states & EXAMINE:
-                changes += _decide_group(series, geometry, column, before, row, group[:size], group_states, tables)
+                changes += _decide_group(series, geometry, column, before, row, group[:size], group_states, silent_odds, tables)
     return changes
 
 
 @kernel
 def _decide_group(
-    series: Series, geometry: Geometry, column: int, before: int, row: int, group: Integers, states: int, tables: Floats
+    series: Series, geometry: Geometry, column: int, before: int, row: int, group: Integers, states: int, silent_odds: float, tables: Floats
 ) -> int:
     size, announced, changes = len(group), 0, 0
     cycles, covariance, units = np.empty(size), np.empty((size, size)), np.empty(size)
@@ -66,13 +65,14 @@ def _decide_group(
         support = estimate(series, geometry, column, before, row, group, tables, cycles, covariance)
     exact, chance = np.zeros(size), np.zeros(size)
     if support > 0:
-        log_odds = _ANNOUNCED_ODDS if announced else _STRANDED_ODDS if states & (STRANDED | NOISY) else _SILENT_ODDS
-        exact, chance = weigh(cycles, covariance, units, announced, log_odds, 1 / (1 / _FREEDOM + 1 / support))
+        odds = _ANNOUNCED_ODDS if announced else _STRANDED_ODDS if states & (STRANDED | NOISY) else silent_odds
+        exact, chance = weigh(cycles, covariance, units, announced, math.log(odds), 1 / (1 / _FREEDOM + 1 / support))
+    pass_chance = 1 - _PASS_GROWTH * (1e-3 if states & (STRANDED | NOISY) else silent_odds)
     eventful, whole = announced != 0, True
     for k in range(size):
-        eventful |= exact[k] != 0 or chance[k] <= _PASS_CHANCE
+        eventful |= exact[k] != 0 or chance[k] <= pass_chance
         whole &= chance[k] > _REPAIR_CHANCE
-    needed = _PASS_CHANCE if not eventful else _REPAIR_CHANCE if whole else _PARTIAL_CHANCE
+    needed = pass_chance if not eventful else _REPAIR_CHANCE if whole else _PARTIAL_CHANCE
     for k in range(size):
         signal, was_open = group[k], series.state[row, group[k]] & OPEN != 0
         settled = chance[k] > needed
