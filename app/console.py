@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 import typer
 
+STANDARD_STREAM = "-"
 BAD_INPUT = 1
 INTERRUPTED = 130  # As a shell reports Ctrl-C.
 BAD_INPUT_ERRORS = (OSError, ValueError, MemoryError)
