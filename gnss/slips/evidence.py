@@ -10,13 +10,16 @@ import numpy as np
 from ...core.arrays import Floats, Integers
 from ...core.cholesky import factor, solve, whiten
 from ...core.compiled import kernel
-from .geometry import WIDE_SPREAD, Geometry
+from .geometry import Geometry
 from .kriging import NEARNESS, REACH, WINDOW, krige
-from .series import OPEN, Series, increment
+from .series import Series, increment
+from .state import OPEN
+from .streams import WIDE_SPREAD
 
 _LEAST_SPREAD = 0.1  # Of the ionosphere factors, for two signals to count as two bands.
 _LEAST_NEIGHBOURS = 4
 _MOST_EXCESS = 3.0  # A neighbour whose range is predicted worse than this tells nothing.
+_LEAST_RANGE_SHARE = 0.3  # Neighbours that look much better than the block's fit may belong to another block.
 _CLIP_SCORE = 3.5
 _LEAST_SIGMA_M = 0.0005
 _LEAST_SIGMA_CYCLES = 0.006  # No loop holds a fraction of a cycle better.
@@ -178,6 +181,8 @@ def estimate(
             for slot in range(WINDOW):
                 errors[n_streams, slot] *= range_scales[slot]
         sigma_m, count = _standardise(errors[n_streams])
+        if stream == 0:
+            sigma_m = max(sigma_m, _LEAST_RANGE_SHARE * geometry.sigma_m[series.places[row], column] / np.sqrt(growth))
         if count < _LEAST_NEIGHBOURS or np.isnan(prediction_m):
             continue
         sigma_m *= np.sqrt(growth * (n_ticks**_GAP_GROWTH if stream else 1.0) * (_WEAK_INFLATION if stream >= n else 1.0))

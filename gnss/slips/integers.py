@@ -9,18 +9,18 @@ import math
 import numpy as np
 
 from ...core.arrays import Floats, Integers
+from ...core.cholesky import factor, whiten
 from ...core.compiled import kernel
 
 MAX_CANDIDATES = 512
 _MAX_NODES = 1500
 _NEGLIGIBLE = math.log(1e-4)  # Of a candidate's weight, against the best one's.
 
-_CROWDED_CHANCE = 0.985  # The most that a search which was cut short can claim.
+_CROWDED_CHANCE = 0.975  # The most that a search which was cut short can claim.
 
 # Beyond its size, nothing favours one pattern of slips over another.
 _SIZE_POWER = 2.0
 _BESIDE_ODDS = math.log(0.05)  # That a signal which kept lock slips along with one that did not.
-_FREE_ODDS = math.log(0.02)  # That a step is not whole, per cycle of its range.
 _ANOTHER_FREE_ODDS = math.log(0.3)
 # A free step this near an exact one, plus a standard deviation, does no more harm than noise.
 _HARMLESS_CYCLES = 0.15
@@ -36,6 +36,46 @@ def _log_prior(values: Floats, announced: int, log_odds: float) -> float:
         size = max(size, abs(values[k]))
         beside |= announced != 0 and not announced >> k & 1 and abs(values[k]) > _HARMLESS_CYCLES
     return log_odds + _BESIDE_ODDS * beside - _SIZE_POWER * math.log(max(size, 1.0)) if size else 0.0
+
+
+@kernel
+def _log_peak(freedom: float, size: int) -> float:
+    """The log density at the centre of a standard t distribution in so many dimensions."""
+    return math.lgamma((freedom + size) / 2) - math.lgamma(freedom / 2) - size / 2 * math.log(freedom * math.pi)
+
+
+@kernel
+def _glitch_log_likelihood(cycles: Floats, covariance: Floats, glitches: Floats, freedom: float) -> float:
+    """Of no slip in any signal, but a jump of any size in the first of the glitches or in both."""
+    n = len(cycles)
+    lower, vectors, log_scale = np.empty((n, n)), np.empty((3, n)), 0.0
+    for i in range(n):
+        vectors[0, i], vectors[1, i], vectors[2, i] = glitches[0, i], glitches[1, i], cycles[i]
+        for j in range(n):
+            lower[i, j] = covariance[i, j]
+    factor(lower, n)
+    for i in range(n):
+        log_scale += math.log(lower[i, i])
+    for k in range(3):
+        distance = whiten(lower, vectors[k], n)
+    best = -np.inf
+    for k in range(min(2, n - 1)):  # With none left over, this is the candidate with every signal free.
+        norm = 1e-12
+        for i in range(n):
+            norm += vectors[k, i] ** 2
+        for later in range(k + 1, 3):
+            overlap = 0.0
+            for i in range(n):
+                overlap += vectors[k, i] * vectors[later, i]
+            for i in range(n):
+                vectors[later, i] -= overlap / norm * vectors[k, i]
+        distance -= overlap * overlap / norm
+        if norm < 1:  # Signals of one band cannot tell the two apart.
+            break
+        log_scale += _ANOTHER_FREE_ODDS * k - math.log(norm) / 2
+        misfit = (freedom + n - k - 1) / 2 * math.log1p(max(distance, 0.0) / freedom)
+        best = max(best, log_scale + _log_peak(freedom, n - k - 1) - misfit)
+    return best
 
 
 @kernel
@@ -65,9 +105,9 @@ def _condition(covariance: Floats, free: int, order: Integers, gains: Floats, va
 
 @kernel
 def _candidates(
-    cycles: Floats, covariance: Floats, units: Floats, announced: int, log_odds: float, freedom: float
+    cycles: Floats, covariance: Floats, units: Floats, announced: int, log_odds: float, free_log_odds: float, freedom: float
 ) -> tuple[Floats, Floats, Floats, bool]:
-    """Every candidate that matters: its slips, their standard deviations (0 where exact), and its weight."""
+    """Every candidate that matters: its slips, their standard deviations (0 where exact), and its log weight."""
     n = len(cycles)
     values, sigmas, weights = np.empty((MAX_CANDIDATES, n)), np.empty((MAX_CANDIDATES, n)), np.empty(MAX_CANDIDATES)
     order, gains, variances = np.empty(n, np.int64), np.empty((n, n)), np.empty(n)
@@ -86,8 +126,8 @@ def _candidates(
             continue
         _condition(covariance, free, order, gains, variances)
         power = (freedom + depth) / 2
-        peak = math.lgamma(power) - math.lgamma(freedom / 2) - depth / 2 * math.log(freedom * math.pi)
-        peak += _FREE_ODDS + (n_free - 1) * _ANOTHER_FREE_ODDS if n_free else 0.0
+        peak = _log_peak(freedom, depth)
+        peak += free_log_odds + (n_free - 1) * _ANOTHER_FREE_ODDS if n_free else 0.0
         for level in range(depth):
             peak -= math.log(variances[level]) / 2
         for zero in range(2):  # No slip has so strong a prior that it needs a look of its own.
@@ -128,35 +168,42 @@ def _candidates(
                 means[level + 1, pivot], tries[level] = value, attempt + 1
                 level += 1
                 distances[level], tries[level] = distance, 0
-    for candidate in range(count):
-        weights[candidate] = math.exp(weights[candidate] - best)
     return values, sigmas, weights[:count], complete
 
 
 @kernel
 def weigh(
-    cycles: Floats, covariance: Floats, units: Floats, announced: int, log_odds: float, freedom: float
+    cycles: Floats, covariance: Floats, glitches: Floats, units: Floats, announced: int, log_odds: float, free_log_odds: float, freedom: float
 ) -> tuple[Floats, Floats]:
     """Return each signal's likeliest exact slip, and the probability that it is the true one.
 
     Args:
         cycles: The real-valued estimate, per signal.
         covariance: Of that estimate.
+        glitches: The cycles that a jump in range, and one in the ionosphere, add to each signal; shape (2, signal).
         units: The size of a step of each signal: 1, or 0.5.
         announced: Which signals lost lock or had a gap, as bits.
         log_odds: Of any one slip of a single cycle against none, before the data.
+        free_log_odds: Of a step that is not whole, per cycle of its range, against a whole one.
         freedom: Of the t distribution.
     """
-    values, sigmas, weights, complete = _candidates(cycles, covariance, units, announced, log_odds, freedom)
-    exact, chance = np.zeros(len(cycles)), np.empty(len(cycles))
+    values, sigmas, weights, complete = _candidates(cycles, covariance, units, announced, log_odds, free_log_odds, freedom)
+    glitch = _glitch_log_likelihood(cycles, covariance, glitches, freedom)
+    glitch += free_log_odds + _log_prior(cycles, announced, log_odds)
+    exact, chance, best, slipped = np.zeros(len(cycles)), np.empty(len(cycles)), -np.inf, False
     for k in range(len(cycles)):
-        top, total, agreeing = 0.0, 1e-300, 0.0
+        top = -np.inf
         for candidate in range(len(weights)):
             if weights[candidate] > top and sigmas[candidate, k] == 0:
                 top, exact[k] = weights[candidate], values[candidate, k]
+            best = max(best, weights[candidate])
+        slipped |= exact[k] != 0
+    for k in range(len(cycles)):
+        total, agreeing = math.exp(glitch - best) if slipped else 1e-300, 0.0
         for candidate in range(len(weights)):
-            total += weights[candidate]
-            agreeing += weights[candidate] * _agreement(values[candidate, k] - exact[k], sigmas[candidate, k])
+            weight = math.exp(weights[candidate] - best)
+            total += weight
+            agreeing += weight * _agreement(values[candidate, k] - exact[k], sigmas[candidate, k])
         chance[k] = min(agreeing / total, 1.0 if complete else _CROWDED_CHANCE)
     return exact, chance
 

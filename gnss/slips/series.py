@@ -5,30 +5,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.arrays import Floats, Integers, Mask
+from ...core.arrays import Floats, Integers
 from ...core.compiled import kernel
 from ..observations import HALF_CYCLE, LOST_LOCK, Track
+from ..options import DEFAULT_MAX_GAP_S
 from .carriers import LIGHT_M_S
+from .state import EXAMINED, GAP, HALVES, MARKED, OPEN, PENDING, RESTART, TOO_LONG
 from .timeline import Timeline, rows_with_phase
 
 _L1_M = LIGHT_M_S / 1575.42e6
+_TIME_SLACK_S = 0.02  # Clock jumps shift the time by milliseconds.
 _LONG_PAUSE_TICKS = 4  # Up to this, epochs that the whole file lacks were more likely not logged than not tracked.
-
-# What is known about a step, as bits.
-MARKED = 1  # The receiver set bit 0.
-GAP = 2  # Epochs are missing before it.
-HALVES = 4  # It may hold half cycles.
-RESTART = 8
-EXAMINE = 16  # It needs a verdict.
-OPEN = 32  # Its size is unknown, so it must not be used to predict others.
-STRANDED = 64  # The other satellites cannot check it.
-NOISY = 128  # A cycle could hide in its noise.
 
 
 class Series(NamedTuple):
     """The rows of a track that hold phase. Tables have shape (row, signal).
 
     Attributes:
+        track_rows: The index of each row in the track.
         places: The index of each row on the timeline.
         ticks: The timeline's, per row.
         true_s: Likewise.
@@ -38,11 +32,13 @@ class Series(NamedTuple):
         step_m: The change since that value, less clock jumps.
         code_m: Less clock jumps.
         doppler_hz: With no rows if the satellite has none.
-        state: The bits above.
+        state: The bits of ``state.py``.
         cycles: The slip in each step: exact, or only an estimate while the step is open.
         confidence: The probability of the likeliest exact size.
+        holds_integers: False for SBAS, whose phase is often too noisy for any step to be checked.
     """
 
+    track_rows: Integers
     places: Integers
     ticks: Integers
     true_s: Floats
@@ -52,13 +48,13 @@ class Series(NamedTuple):
     step_m: Floats
     code_m: Floats
     doppler_hz: Floats
-    state: NDArray[np.uint8]
+    state: NDArray[np.uint16]
     cycles: Floats
     confidence: NDArray[np.float32]
+    holds_integers: bool
 
 
-def difference(track: Track, wavelength_m: Floats, timeline: Timeline, max_gap_s: float) -> tuple[Series, Integers]:
-    """Return the track's series, and the row of the track that each of its rows came from."""
+def difference(track: Track, wavelength_m: Floats, timeline: Timeline, max_gap_s: float) -> Series:
     rows = rows_with_phase(track.phase_cycles)
     kept = slice(None) if len(rows) == len(track.epochs) else rows
     places = np.searchsorted(timeline.epochs, track.epochs[kept])
@@ -66,6 +62,7 @@ def difference(track: Track, wavelength_m: Floats, timeline: Timeline, max_gap_s
     if timeline.code_jumps_m.any():
         code_m = code_m - timeline.code_jumps_m[places, None]
     series = Series(
+        track_rows=rows,
         places=places,
         ticks=timeline.ticks[places],
         true_s=timeline.true_s[places],
@@ -75,14 +72,15 @@ def difference(track: Track, wavelength_m: Floats, timeline: Timeline, max_gap_s
         step_m=np.empty(lli.shape),
         code_m=code_m,
         doppler_hz=np.empty((0, len(wavelength_m))) if track.doppler_hz is None else track.doppler_hz[kept],
-        state=np.zeros(lli.shape, np.uint8),
+        state=np.zeros(lli.shape, np.uint16),
         cycles=np.zeros(lli.shape),
         confidence=np.zeros(lli.shape, np.float32),
+        holds_integers=track.sv[0] != "S",
     )
     if track.half_steps is not None:
         lli = lli | track.half_steps[kept] * np.uint8(HALF_CYCLE)
     _fill_steps(series, track.phase_cycles[kept], lli, timeline.phase_jumps_m, timeline.sessions, max_gap_s)
-    return series, rows
+    return series
 
 
 @kernel
@@ -100,12 +98,15 @@ def _fill_steps(
             if before < 0:
                 continue
             n_ticks = ticks[row] - ticks[before]
-            if n_ticks > 1 and true_s[row] - true_s[before] > max_gap_s + 0.01:  # Clock jumps shift the time.
+            gap_s = true_s[row] - true_s[before] - _TIME_SLACK_S if n_ticks > 1 else 0.0
+            if gap_s > max(max_gap_s, DEFAULT_MAX_GAP_S):  # A new pass: nobody expects the arc to go on.
                 continue
             state = MARKED if lli[row, signal] & LOST_LOCK else 0
             state |= GAP if places[row] - places[before] > 1 else 0
             state |= RESTART if sessions[places[row]] != sessions[places[before]] else 0
-            state |= EXAMINE | OPEN if state else EXAMINE if n_ticks > 1 else 0
+            state |= GAP | TOO_LONG if gap_s > max_gap_s else 0
+            state |= OPEN if state else 0
+            state |= EXAMINED | PENDING if state or n_ticks > 1 else 0
             state |= GAP if n_ticks > _LONG_PAUSE_TICKS else 0
             state |= HALVES if (lli[row, signal] | lli[before, signal]) & HALF_CYCLE else 0
             step_m = (phase_cycles[row, signal] - phase_cycles[before, signal]) * series.wavelength_m[signal]
@@ -129,8 +130,3 @@ def increment(series: Series, row: int, signal: int) -> float:
     if before < 0 or series.state[row, signal] & OPEN or series.places[row] - series.places[before] > 1:
         return np.nan
     return float(series.step_m[row, signal] - series.cycles[row, signal] * series.wavelength_m[signal])
-
-
-def has(series: Series, bits: int) -> Mask:
-    found: Mask = series.state & bits != 0
-    return found

@@ -6,23 +6,24 @@ from numpy.typing import NDArray
 from ...core.arrays import Integers, Mask
 from ..findings import STEP, Cause
 from ..observations import Track
-from .series import GAP, HALVES, MARKED, NOISY, OPEN, RESTART, STRANDED, Series
+from .series import Series
+from .state import ANNOUNCED, DOUBT, GAP, HALVES, MARKED, RESTART, WEAK
 
 _WRAP_CYCLES = 1e9  # What writers take off a phase that outgrows its field.
 _CANCELS_CYCLES = 0.3
 
 
-def list_steps(series: Series, track: Track, track_rows: Integers, channel_known: bool) -> NDArray[np.void]:
-    listed = (series.state & (MARKED | GAP | OPEN) != 0) | (series.cycles != 0)
+def list_steps(series: Series, track: Track, channel_known: bool) -> NDArray[np.void]:
+    listed = (series.state & (ANNOUNCED | DOUBT) != 0) | (series.cycles != 0)
     rows, signals = np.divmod(np.flatnonzero(listed), listed.shape[1])
     steps = np.empty(len(rows), STEP)
     if not len(rows):
         return steps
     state, cycles = series.state[rows, signals], series.cycles[rows, signals]
-    settled, announced = state & OPEN == 0, state & (MARKED | GAP) != 0
+    settled, announced = state & DOUBT == 0, state & ANNOUNCED != 0
     odd_half = np.abs(np.abs(cycles) % 1 - 0.5) < np.where(state & HALVES, 0.15, 0.05)
     if track.half_steps is not None:
-        odd_half &= ~track.half_steps[track_rows[rows], signals]
+        odd_half &= ~track.half_steps[series.track_rows[rows], signals]
     vetoes = {
         Cause.RESTART: state & RESTART != 0,
         Cause.OUTLIER: _outliers(series, rows) & ~(settled & (cycles == 0) & ~announced),
@@ -31,10 +32,10 @@ def list_steps(series: Series, track: Track, track_rows: Integers, channel_known
         Cause.HALF_CYCLE: odd_half,
     }
     cause = np.where(state & GAP, Cause.GAP, np.where(state & MARKED, Cause.LOST_LOCK, Cause.SLIP))
-    cause[~settled & ~announced & (state & (STRANDED | NOISY) != 0) & ~(np.abs(cycles) > 1)] = Cause.UNCHECKED
+    cause[~settled & ~announced & (state & WEAK != 0) & ~(np.abs(cycles) > 1)] = Cause.UNCHECKED
     for name, vetoed in reversed(vetoes.items()):
         cause[vetoed], settled[vetoed] = name, False
-    steps["row"], steps["signal"], steps["cycles"] = track_rows[rows], signals, cycles
+    steps["row"], steps["signal"], steps["cycles"] = series.track_rows[rows], signals, cycles
     steps["certain"], steps["confidence"], steps["cause"] = settled, series.confidence[rows, signals], cause
     return steps
 

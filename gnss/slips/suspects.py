@@ -1,20 +1,54 @@
-"""A quick look at each satellite alone, for steps in which two of its signals part ways."""
+"""A quick look at every step, for the few that need a verdict."""
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.arrays import Floats, Mask
 from ...core.compiled import kernel
-from .series import EXAMINE, NOISY, OPEN, Series
+from .geometry import Geometry
+from .series import Series
+from .state import EXAMINED, NOISY, OPEN, PENDING, STRANDED
 
-_LEAST_JUMP_M = 0.018  # A third of what one cycle on both GPS bands makes.
+# A third of what one cycle on both GPS bands makes, in their difference and in range.
+_LEAST_DIFFERENCE_M = 0.018
+_LEAST_RANGE_M = 0.035
+# Noise past these could hide a cycle.
+_NOISY_DIFFERENCE_M = 0.07
+_NOISY_RANGE_M = 0.05
 _EXAMINE_SCORE = 2.5
 _OPEN_SCORE = 4.5
 _NOISE_REACH = 16
-_NOISY_M = 0.07  # A third of a cycle.
 
 
 @kernel
-def mark_geometry_free_jumps(series: Series, increments_m: Floats, holds_integers: bool) -> None:
+def _suspect(series: Series, row: int, signal: int, score: float, weakness: int) -> None:
+    state = series.state[row, signal] | weakness
+    if score > _OPEN_SCORE and not state & OPEN:
+        state |= EXAMINED | PENDING | OPEN
+    elif (score > _EXAMINE_SCORE or weakness) and not state & EXAMINED:
+        state |= EXAMINED | PENDING
+    series.state[row, signal] = state
+
+
+@kernel
+def mark_range_jumps(series: Series, geometry: Geometry, column: int, fresh: Mask) -> None:
+    """At the epochs just fitted, mark the steps that the other satellites contradict or cannot check."""
+    for row in range(len(series.places)):
+        place = series.places[row]
+        sigma_m = geometry.sigma_m[place, column]
+        if not fresh[place] and not np.isnan(sigma_m):
+            continue
+        misfit_m = abs(geometry.observed_m[place, column] - geometry.predicted_m[place, column])
+        score = misfit_m / sigma_m if misfit_m > _LEAST_RANGE_M else 0.0
+        stranded = geometry.stranded[place, column] or (series.holds_integers and sigma_m > _NOISY_RANGE_M)
+        for signal in range(series.state.shape[1]):
+            state = series.state[row, signal]
+            if series.previous[row, signal] >= 0 and (state or stranded or score > _EXAMINE_SCORE):
+                series.state[row, signal] = state & ~STRANDED | (PENDING if state & EXAMINED else 0)
+                _suspect(series, row, signal, score, STRANDED * stranded)
+
+
+@kernel
+def mark_difference_jumps(series: Series, increments_m: Floats) -> None:
     """Mark the steps that stand out in the difference of any two signals, from which range and clock drop out."""
     n_rows, n_signals = increments_m.shape
     rows, values_m, misfit_m = np.empty(n_rows, np.int64), np.empty(n_rows), np.empty(n_rows)
@@ -28,16 +62,13 @@ def mark_geometry_free_jumps(series: Series, increments_m: Floats, holds_integer
                 continue
             _misfit_to_neighbours(values_m[:count], misfit_m)
             for k in range(count):
-                if misfit_m[k] > _LEAST_JUMP_M:
+                if misfit_m[k] > _LEAST_DIFFERENCE_M:
                     sigma_m = _robust_sigma(misfit_m[max(k - _NOISE_REACH, 0) : min(k + _NOISE_REACH, count)])
-                    score = misfit_m[k] / sigma_m
-                    if sigma_m > _NOISY_M and holds_integers:
-                        for near in range(max(k - 1, 0), min(k + 2, count)):
-                            series.state[rows[near], first] |= EXAMINE | NOISY
-                            series.state[rows[near], second] |= EXAMINE | NOISY
-                    bits = EXAMINE | OPEN if score > _OPEN_SCORE else EXAMINE if score > _EXAMINE_SCORE else 0
-                    series.state[rows[k], first] |= bits
-                    series.state[rows[k], second] |= bits
+                    noisy = series.holds_integers and sigma_m > _NOISY_DIFFERENCE_M
+                    for near in range(max(k - noisy, 0), min(k + noisy + 1, count)):
+                        score = misfit_m[k] / sigma_m if near == k else 0.0
+                        _suspect(series, rows[near], first, score, NOISY * noisy)
+                        _suspect(series, rows[near], second, score, NOISY * noisy)
 
 
 @kernel
