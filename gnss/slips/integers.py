@@ -190,7 +190,7 @@ def weigh(
     values, sigmas, weights, complete = _candidates(cycles, covariance, units, announced, log_odds, free_log_odds, freedom)
     glitch = _glitch_log_likelihood(cycles, covariance, glitches, freedom)
     glitch += free_log_odds + _log_prior(cycles, announced, log_odds)
-    exact, chance, best, slipped = np.zeros(len(cycles)), np.empty(len(cycles)), -np.inf, False
+    exact, chance, best, slipped, alike = np.zeros(len(cycles)), np.empty(len(cycles)), -np.inf, False, 1.0
     for k in range(len(cycles)):
         top = -np.inf
         for candidate in range(len(weights)):
@@ -198,8 +198,10 @@ def weigh(
                 top, exact[k] = weights[candidate], values[candidate, k]
             best = max(best, weights[candidate])
         slipped |= exact[k] != 0
+        alike = min(alike, _agreement(cycles[k] - exact[k], math.sqrt(covariance[k, k])))
     for k in range(len(cycles)):
-        total, agreeing = math.exp(glitch - best) if slipped else 1e-300, 0.0
+        total = math.exp(glitch - best) if slipped else 1e-300
+        agreeing = total * alike
         for candidate in range(len(weights)):
             weight = math.exp(weights[candidate] - best)
             total += weight

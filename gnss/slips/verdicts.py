@@ -12,7 +12,7 @@ from .geometry import Geometry
 from .integers import weigh
 from .kriging import TAPS
 from .series import Series
-from .state import ANNOUNCED, DOUBT, EXAMINED, GAP, HALVES, OPEN, PENDING, RESTART, TOO_LONG, WEAK
+from .state import ANNOUNCED, DOUBT, EXAMINED, GAP, HALVES, NOISY, OPEN, PENDING, RESTART, TOO_LONG, WEAK
 
 # A flag costs a user one ambiguity. A wrong repair or a missed slip costs a wrong position, unseen.
 _REPAIR_CHANCE = 0.98
@@ -23,9 +23,10 @@ _PASS_GROWTH = 30.0  # An unannounced step passes unless the data raise the odds
 _ANNOUNCED_ODDS = 0.3
 _WEAK_ODDS = 0.03  # High enough that a step passes only if the data rule a slip out.
 _WEAK_PASS_CHANCE = 0.97
+_WEAK_CYCLES = 0.2  # A signal known no better than this gets those odds.
 
 # The odds that a step is not whole, per cycle of its range. They grow with each doubtful step nearby.
-_FREE_ODDS = 0.02
+_FREE_ODDS = 0.01
 _FREE_ODDS_PER_DOUBT = 0.05
 
 _FREEDOM = 40.0  # Of the t distribution, were the noise known. Its measurement leaves about 18, as real residuals have.
@@ -91,15 +92,22 @@ def _decide_group(
     support = 0.0
     if not states & (RESTART | TOO_LONG) and series.ticks[row] - series.ticks[before] <= MAX_TICKS and size <= _MAX_SIGNALS:
         support = estimate(series, geometry, column, before, row, group, tables, cycles, covariance)
-    exact, chance = np.zeros(size), np.zeros(size)
+    exact, chance, pass_chance = np.zeros(size), np.zeros(size), 1 - _PASS_GROWTH * silent_odds
     if support > 0:
-        odds = _ANNOUNCED_ODDS if announced else _WEAK_ODDS if states & WEAK else silent_odds
-        free_odds = _FREE_ODDS + _FREE_ODDS_PER_DOUBT * _doubts_nearby(series, row, group)
-        freedom = 1 / (1 / _FREEDOM + 1 / support)
-        exact, chance = weigh(cycles, covariance, glitches, units, announced, math.log(odds), math.log(free_odds), freedom)
+        free_log_odds = math.log(_FREE_ODDS + _FREE_ODDS_PER_DOUBT * _doubts_nearby(series, row, group))
+        freedom, log_odds = 1 / (1 / _FREEDOM + 1 / support), math.log(_ANNOUNCED_ODDS if announced else silent_odds)
+        exact, chance = weigh(cycles, covariance, glitches, units, announced, log_odds, free_log_odds, freedom)
+        weak, slipped = False, announced != 0
+        for k in range(size):
+            weak |= covariance[k, k] > _WEAK_CYCLES**2 and (series.holds_integers or states & WEAK != 0)
+            slipped |= exact[k] != 0
+        if weak and not slipped:
+            rival, chance = weigh(cycles, covariance, glitches, units, announced, math.log(_WEAK_ODDS), free_log_odds, freedom)
+            for k in range(size):
+                chance[k] = 1 - chance[k] if rival[k] else chance[k]
+            pass_chance = _WEAK_PASS_CHANCE
 
-    pass_chance = _WEAK_PASS_CHANCE if states & WEAK else 1 - _PASS_GROWTH * silent_odds
-    repair_chance = _WARY_CHANCE if states & WEAK and not announced else _REPAIR_CHANCE
+    repair_chance = _WARY_CHANCE if states & NOISY and not announced else _REPAIR_CHANCE
     eventful, whole, changed = announced != 0, True, False
     for k in range(size):
         eventful |= exact[k] != 0 or chance[k] <= pass_chance
