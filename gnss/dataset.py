@@ -26,7 +26,7 @@ def to_dataset(rinex: Rinex, edits: Edits | None = None) -> xr.Dataset:
     any missing value, and repeated epochs are merged.
     """
     index, observations = rinex.index, rinex.observations
-    svs = {sv: column for column, sv in enumerate(dict.fromkeys(group.sv for group in index.groups))}
+    svs = {sv: column for column, sv in enumerate(index.by_satellite)}
     variables: dict[str, int] = {}
     for name in dict.fromkeys(name for group in index.groups for name in group.places if name != "?"):
         for suffix in ("", "lli", "ssi") if name[0] == "L" else ("", "ssi"):
@@ -92,8 +92,8 @@ def _read(dataset: xr.Dataset) -> tuple[Observations, Integers]:
     names = [name for name in map(str, dataset.data_vars) if _TYPE.fullmatch(name)]
     if not names or any(set(dataset[name].dims) != set(_DIMENSIONS) for name in names):
         raise ValueError(
-            "the Dataset must hold observation types such as L1C over the dimensions time and sv, as georinex.load gives"
-            " for an observation file; select with lists, as in .sel(sv=['G07']), to keep both dimensions"
+            "the Dataset must hold observation types such as L1C over the dimensions time and sv, as georinex.load"
+            " gives for an observation file; select with lists, as in .sel(sv=['G07']), to keep both dimensions"
         )
     if dataset.time.dtype.kind != "M" or np.isnat(dataset.time.values).any():
         raise ValueError("the Dataset's times must all be dates")

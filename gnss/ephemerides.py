@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..core.arrays import Floats
 from .errors import RinexError
-from .orbits import EARTH_GM, EARTH_RAD_PER_S, perigee_state, turn
+from .orbits import EARTH_GM, EARTH_RAD_PER_S, perigee_state, propagate, turn
 from .rinex.compression import unpack
 from .rinex.times import SECOND, Times, to_gps_time
 
@@ -33,6 +33,8 @@ States = NDArray[np.void]
 _GPS_START = np.datetime64("1980-01-06", "ns")
 _WEEK_S = 604_800
 _ORBIT_RADII_M = (1.5e7, 5.5e7)  # Those of all navigation satellites lie between.
+_VOTERS, _VOTE_WITHIN_S = 12, 12 * 3600  # On each side of a state.
+_SAME_ORBIT_M = 200e3  # Two-body orbits stray by up to 40 km in that time, and satellites are far more apart.
 _BEIDOU_GEOSTATIONARY = [f"C{number:02}" for number in (*range(1, 6), *range(59, 64))]
 _TIME_SYSTEMS = {"R": "GLO", "C": "BDT"}
 _VERSION_2_SYSTEMS = {"N": "G", "G": "R", "H": "S", "E": "E", "L": "E", "J": "J"}
@@ -65,9 +67,30 @@ def read_states(path: Path) -> States:
         raise RinexError(str(path), f"the orbits cannot be read: {error}") from None
     sound = (np.minimum(radius_m, axis_m) > _ORBIT_RADII_M[0]) & (np.maximum(radius_m, axis_m) < _ORBIT_RADII_M[1])
     states = states[sound & np.isfinite(states["reference_s"] + states["state_s"])]
+    states = _without_strays(states[np.lexsort((states["reference_s"], states["sv"]))])
     if not len(states):
         raise RinexError(str(path), "it holds no orbit of a navigation satellite")
     return states
+
+
+def earth_fixed_m(states: States, times_s: Floats) -> Floats:
+    """Return where the states' orbits lead at GPS times, shape (..., 3)."""
+    inertial_m = propagate(states["position_m"], states["velocity"], times_s - states["state_s"])
+    return turn(inertial_m, -EARTH_RAD_PER_S * (times_s - states["reference_s"]))
+
+
+def _without_strays(states: States) -> States:
+    """Keep the states that most of their neighbours in time agree with. Merged files mix up GLONASS satellites."""
+    own_m = earth_fixed_m(states, states["reference_s"])
+    votes = np.zeros(len(states))
+    for lag in range(1, _VOTERS + 1):
+        early, late = states[:-lag], states[lag:]
+        related = (early["sv"] == late["sv"]) & (late["reference_s"] - early["reference_s"] <= _VOTE_WITHIN_S)
+        apart_m = np.linalg.norm(earth_fixed_m(early, late["reference_s"]) - own_m[lag:], axis=1)
+        vote = related * np.where(apart_m < _SAME_ORBIT_M, 1, -1)
+        votes[:-lag] += vote
+        votes[lag:] += vote
+    return states[votes >= 0]
 
 
 def _check_first_line(head: bytes, name: str) -> None:
@@ -86,6 +109,8 @@ def _records(text: str) -> Iterator[tuple[str, datetime, list[str]]]:
         name = match[1].replace(" ", "0")
         sv = name if len(name) == 3 else _VERSION_2_SYSTEMS.get(text[20], "?") + name
         if (hour := (sv, *match.group(2, 3, 4, 5))) in hours or sv[0] not in "GRECJSI":
+            continue
+        if text.endswith("OC", 0, match.start()):  # GLONASS's CDMA records, L1OC and L3OC, have other fields.
             continue
         n_lines = 4 if sv[0] in "RS" else 6  # The rest of a Keplerian record is not about the orbit.
         indent = 3 if old and len(name) == 2 else 4

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from ..core.arrays import Floats, Integers
-from .ephemerides import States, gps_seconds, read_states
+from .ephemerides import States, earth_fixed_m, gps_seconds, read_states
 from .observations import Observations
-from .orbits import EARTH_RAD_PER_S, horizon, propagate, turn, unit_vectors
+from .orbits import horizon, unit_vectors
 from .rinex.carriers import LIGHT_M_PER_S
 from .sky import Sky
 
@@ -21,7 +21,7 @@ _N_CHECKS = 12  # Epochs at which the header's position is compared with one fro
 _SAME_PLACE_M = 20e3  # That turns directions by at most 0.2 degrees.
 _RANGE_ERROR_M = 2e3  # Typical of these orbits.
 _FIX_STEPS = 10
-_MIN_SATELLITES = 4
+_MIN_SATELLITES = 5  # Four fit any code, however wrong.
 
 
 def read_sky(
@@ -85,8 +85,7 @@ def _interpolate(states: States, times_s: Floats) -> Floats:
     after = np.searchsorted(states["reference_s"], grid_s)
     pair = states[np.clip([after - 1, after], 0, len(states) - 1)]
     age_s = grid_s - pair["reference_s"]
-    inertial_m = propagate(pair["position_m"], pair["velocity"], grid_s - pair["state_s"])
-    both = np.dstack([turn(inertial_m, -EARTH_RAD_PER_S * age_s), pair["clock_s"] * LIGHT_M_PER_S])
+    both = np.dstack([earth_fixed_m(pair, grid_s), pair["clock_s"] * LIGHT_M_PER_S])
     weights = np.maximum(1 / (np.abs(age_s) + 1) - 1 / REACH_S, 0)[..., np.newaxis]
     with np.errstate(invalid="ignore"):
         blended = (weights * both).sum(axis=0) / weights.sum(axis=0)
@@ -103,8 +102,8 @@ def _receiver_m(observations: Observations, orbits: dict[str, Floats], position_
             return np.asarray(place_m, np.float64)
     sparse = np.union1d(np.unique(elapsed_s // _FIX_EVERY_S, return_index=True)[1], checks)
     epochs, fixes_m = _fix(observations, orbits, sparse)
-    if not len(epochs):
-        return None
+    if len(epochs) < len(sparse) / 2:
+        return np.median(fixes_m, axis=0) if len(epochs) and np.ptp(fixes_m, axis=0).max() < _SAME_PLACE_M else None
     return np.column_stack([np.interp(elapsed_s, elapsed_s[epochs], column) for column in fixes_m.T])
 
 
@@ -136,5 +135,6 @@ def _fix(observations: Observations, orbits: dict[str, Floats], epochs: Integers
         normal = weighted @ design + 1e-9 * np.eye(4)
         solution_m += np.linalg.solve(normal, weighted @ np.nan_to_num(residual_m)[..., np.newaxis])[..., 0]
     dilution = np.sqrt(np.trace(np.linalg.inv(normal), axis1=1, axis2=2))
-    good = dilution * spread_m[:, 0] < _SAME_PLACE_M
+    agreeing = (np.abs(residual_m) < 3 * _RANGE_ERROR_M).sum(axis=1)
+    good = (agreeing >= _MIN_SATELLITES) & (dilution * _RANGE_ERROR_M < _SAME_PLACE_M)
     return epochs[enough][good], solution_m[good, :3]

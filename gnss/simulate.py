@@ -52,6 +52,7 @@ _CLIMB_SHARE = {"car": 0.02, "drone": 0.5, "aircraft": 0.05}
 _CRUISE_M_PER_S = {"car": 0.0, "drone": 0.0, "aircraft": 200.0}
 _STOP_EVERY_S = 150.0  # A car then stands, and a drone hovers, for a third of the time.
 _RATE_STEP_S = 1e-3
+_NOW_AND_LATER_S = np.array([[0.0], [_RATE_STEP_S]])  # A second row of times gives the rates.
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,7 @@ def simulate(
     tag_s, code_s, phase_s, early_s = _clock_steps(n_epochs, clock_jumps)
     drift = 30.0 + np.cumsum(rng.normal(size=n_epochs)) * 0.01 * np.sqrt(interval_s)  # In m/s.
     clock_m = np.cumsum(drift * interval_s + rng.normal(size=n_epochs) * 0.03 * np.sqrt(interval_s))
-    # A second row of times, a moment later, gives the rates.
-    times_s = grid_s + tag_s - early_s - clock_m / LIGHT_M_PER_S + [[0.0], [_RATE_STEP_S]]
+    times_s = grid_s + tag_s - early_s - clock_m / LIGHT_M_PER_S + _NOW_AND_LATER_S
     receiver_m = _receiver_m(motion, times_s, rng)
     axes = horizon(receiver_m[0])
 
@@ -155,7 +155,7 @@ def add_motion(observations: Observations, sky: Sky, motion: Motion, seed: int =
     """
     if motion not in _TRAVEL_M:
         raise ValueError(f"motion must be one of {', '.join(_TRAVEL_M)}, got {motion!r}")
-    path_m = _path_m(motion, observations.elapsed_s + [[0.0], [_RATE_STEP_S]], np.random.default_rng(seed))
+    path_m = _path_m(motion, observations.elapsed_s + _NOW_AND_LATER_S, np.random.default_rng(seed))
     tracks = []
     for track in observations.tracks:
         directions = sky.lines_of_sight.get(track.sv)

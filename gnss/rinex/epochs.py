@@ -15,6 +15,7 @@ POWER_FAILURE, NEW_SITE, SLIP_RECORDS = 1, 3, 6  # Epoch flags. Observations fol
 
 _BLANK, _POINT, _ZERO, _NINE = (ord(letter) for letter in " .09")
 _SECONDS, _FLAG, _COUNT, _END = 5, 6, 7, 8  # Year, month, day, hour and minute come first.
+_LAST_COLUMN = 41  # The clock offset may start here.
 _EVENT_FLAG_COLUMNS = (27, 31)  # Where a flag may stand if the time is blank: version 2's less one, to version 3's.
 
 
@@ -43,14 +44,15 @@ class EpochLines:
 def find_epochs(text: Text, header: Header) -> EpochLines:
     """Return every line of the body that reads as an epoch line with a possible date, or as an event."""
     lines = np.arange(header.n_lines, len(text), dtype=np.int32)
+    starts = text.starts[header.n_lines : -1]
     if header.version < 3:
-        lines = lines[text.column(lines, 10) != _POINT]  # That of a first value.
+        lines = lines[text.codes.take(starts + 10, mode="clip") != _POINT]  # That of a first value.
     else:
-        lines = lines[text.codes[text.starts[header.n_lines : -1]] == ord(">")]
-    lines = lines[text.column(lines, 61) != ord("O")]  # A COMMENT may quote an epoch line.
+        lines = lines[text.codes[starts] == ord(">")]
     numbers = np.zeros((len(lines), _END + 1), np.int64)
     _read_numbers(text.codes, text.starts, lines, int(header.version >= 3), numbers)
-    found = numbers[:, _END] > 0
+    found = np.flatnonzero(numbers[:, _END])
+    found = found[text.column(lines[found], 61) != ord("O")]  # A COMMENT may quote an epoch line.
     lines, numbers = lines[found], numbers[found]
     year, month, day, hour, minute, nanoseconds, flags, counts, ends = numbers.T
 
@@ -74,7 +76,8 @@ def _read_numbers(
     They are read as words, not by column, because some converters put them a column early or late.
     """
     for index in range(len(lines)):
-        start, stop = int(starts[lines[index]]) + 0, int(starts[lines[index] + 1]) - 1
+        start, stop = int(np.int64(starts[lines[index]])), int(np.int64(starts[lines[index] + 1])) - 1
+        stop = stop if stop < start + _LAST_COLUMN else start + _LAST_COLUMN
         at, word = start + skip, 0
         while word <= _COUNT:
             while at < stop and codes[at] == _BLANK:

@@ -139,7 +139,11 @@ class Header:
         records: list[tuple[int, str, str]] = []
         for line in lines:
             content, label = split_label(self._text[line])
-            if label.endswith(("TYPES", "OBSERV", "FACTOR")) and not content[:6].strip():
+            if label == "COMMENT":
+                self._absorb_fact(False, label, content)
+            elif not content.strip() and label != "MARKER NAME":
+                continue
+            elif label.endswith(("TYPES", "OBSERV", "FACTOR")) and not content[:6].strip():
                 if not records or records[-1][1] != label:
                     raise self._text.error(line, f"{label} continues a list that has no start")
                 records[-1] = (records[-1][0], label, records[-1][2] + content)
@@ -148,9 +152,9 @@ class Header:
         for line, label, content in records:
             try:
                 self._absorb_layout(line, label, content)
-            except (ValueError, IndexError) as error:
-                if isinstance(error, RinexError):
-                    raise
+            except RinexError:
+                raise
+            except (ValueError, IndexError):
                 raise self._text.error(line, f"{label} cannot be read: '{content.strip()[:60]}'") from None
             self._absorb_fact(line < self.n_lines, label, content)
 
@@ -173,7 +177,7 @@ class Header:
                 self.layout = replace(layout, types=layout.types | {system: (names[0], *names[1:], *unnamed)})
         elif label.endswith("SCALE FACTOR") and label.startswith("OBS") == (self.version < 3):
             system = _EVERY if self.version < 3 else content[0]
-            factor, *words = content[len(system) :].split()
+            factor, *words = content[len(system) :].split() or ["1"]
             if not 1 <= int(factor) <= 1000:
                 raise ValueError(factor)
             names = [word for word in words if not word.isdigit()]

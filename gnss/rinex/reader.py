@@ -10,8 +10,8 @@ from ...core.arrays import Floats, Mask
 from ..errors import RinexError
 from ..observations import Observations, Track
 from .compression import unpack
-from .fields import VALUE_BYTES
-from .header import Header, check_first_line
+from .fields import POINT_COLUMN, VALUE_BYTES
+from .header import FIELD_BYTES, Header, check_first_line
 from .records import find_records
 from .tables import Index
 from .text import Text
@@ -75,7 +75,7 @@ def _parse(text: Text, compression: str) -> Rinex:
     records = find_records(text, header)
     index = Index(text, records)
     tracks, damaged = build_tracks(index, header)
-    if header.version >= 3 and _has_narrow_strengths(index, damaged):
+    if header.version >= 3 and damaged.any() and _has_narrow_strengths(index):
         text.warn(records.lines[damaged][0], "signal strengths lack their two digit columns; the file is read that way")
         index = Index(
             text, replace(records, layouts=[replace(old, strength_bytes=VALUE_BYTES) for old in records.layouts])
@@ -87,6 +87,8 @@ def _parse(text: Text, compression: str) -> Rinex:
                 group.lines[0], "the header lists no observation types for {sv}; it is left as it is", sv=group.sv
             )
     unread = _report_damage(index, damaged, tracks)
+    if not tracks and (damaged.any() or len(records.unread)):
+        raise RinexError(text.name, f"no phase can be read: {text.warnings()[0]}")
     return Rinex(
         text.name,
         text.content,
@@ -103,20 +105,17 @@ def _parse(text: Text, compression: str) -> Rinex:
     )
 
 
-def _has_narrow_strengths(index: Index, damaged: Mask) -> bool:
-    """Tell whether the damage is only a phone logger's 14-byte signal strengths, which shift all later fields.
-
-    That takes most of the records which reach past a strength, where real damage takes a few.
-    """
-    if not damaged.any():
-        return False
-    reaching = 0
+def _has_narrow_strengths(index: Index) -> bool:
+    """Tell whether signal strengths are 14 bytes wide, as from some phone loggers, by the point of the next field."""
+    n_narrow = n_wide = 0
     for group in index.groups:
-        strengths = [column for name, (_, column, _) in group.places.items() if name[0] == "S"]
-        if strengths:
-            shifted_point = strengths[0] + VALUE_BYTES + 10
-            reaching += int(np.count_nonzero(index.text.column(group.lines, shifted_point) == ord(".")))
-    return 2 * reaching > int(damaged.sum())
+        for column in [column for name, (_, column, _) in group.places.items() if name[0] == "S"][:1]:
+            narrow, wide = (
+                index.text.column(group.lines, column + width + POINT_COLUMN) == ord(".")
+                for width in (VALUE_BYTES, FIELD_BYTES)
+            )
+            n_narrow, n_wide = n_narrow + int(narrow.sum()), n_wide + int(wide.sum())
+    return n_narrow > 0 and n_wide == 0
 
 
 def _report_damage(index: Index, damaged: Mask, tracks: tuple[Track, ...]) -> dict[str, list[int]]:

@@ -14,7 +14,7 @@ from .times import Times, order_epochs
 
 Indices = NDArray[np.int32]
 
-MAX_LAYOUTS = 100  # Distinct ones in a file. Even a day spliced from hours has only a few.
+MAX_LAYOUT_CHANGES = 1000  # A day that is spliced from quarters of an hour may have 96.
 _SATELLITES_PER_LINE, _LIST_COLUMN = 12, 32  # In version 2.
 _VALUES = re.compile(rb"(?:(?:[ \d+-]{10}\.\d{3}| {14})..)*(?:[ \d+-]{10}\.\d{3}.?)? *")
 
@@ -34,7 +34,7 @@ class Records:
     lines: Indices
     satellites: NDArray[np.int16]
     epochs: Indices
-    layout_indices: NDArray[np.uint8]
+    layout_indices: NDArray[np.uint16]
     layouts: list[Layout]
     times: Times
     elapsed_s: Floats
@@ -121,7 +121,7 @@ class _Walk:
         self.unread = np.zeros(len(epochs.lines), bool)
         self.first_unread: int | None = None
         self.layouts = [header.layout]
-        self.layout_indices = np.zeros(len(epochs.lines), np.uint8)
+        self.layout_indices = np.zeros(len(epochs.lines), np.uint16)
         if header.version >= 3:
             blank_system = header.system if list(header.layout.types) == [header.system] else " "
             self.satellites = _satellites(text, np.arange(len(text), dtype=np.int32), 0, blank_system)
@@ -219,7 +219,11 @@ class _Walk:
             return
         marker = self.header.marker
         self._absorb(lines, next_index)
-        self.restarts[next_index : next_index + 1] |= self.header.marker != marker
+        if self.header.marker != marker and 0 < next_index < len(self.restarts):
+            self.restarts[next_index] = True
+            earlier, later = self.epochs.minutes[next_index - 1 : next_index + 1]
+            if later < earlier and self.epochs.flags[next_index - 1 : next_index + 1].max() <= POWER_FAILURE:
+                raise self.text.error(first, "a file of another station starts here; repair the two apart")
         if split_label(self.text[first])[1]:
             self.text.warn(first, "header lines with no event flag before them")
         else:
@@ -232,8 +236,7 @@ class _Walk:
         before = self.header.layout
         self.header.absorb(lines)
         if self.header.layout != before:
-            if self.header.layout not in self.layouts:
-                self.layouts.append(self.header.layout)
-            if len(self.layouts) > MAX_LAYOUTS:
-                raise self.text.error(lines.start, f"more than the limit of {MAX_LAYOUTS} different record layouts")
-            self.layout_indices[next_index:] = self.layouts.index(self.header.layout)
+            if len(self.layouts) > MAX_LAYOUT_CHANGES:
+                raise self.text.error(lines.start, f"more than the limit of {MAX_LAYOUT_CHANGES} changes of layout")
+            self.layout_indices[next_index:] = len(self.layouts)
+            self.layouts.append(self.header.layout)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -39,6 +40,7 @@ class Index:
 
     Attributes:
         groups: Sorted by satellite.
+        by_satellite: The same groups.
         plans: Of each record: the index of its group.
         rows: Of each record: its row in the satellite's tables.
     """
@@ -46,6 +48,7 @@ class Index:
     def __init__(self, text: Text, records: Records) -> None:
         self.text, self.records = text, records
         self.groups: list[Group] = []
+        self.by_satellite: dict[str, list[Group]] = {}
         self.plans = np.empty(len(records.lines), np.int32)
         self.rows = np.empty(len(records.lines), np.int32)
         places: dict[tuple[int, str], Places] = {}
@@ -57,15 +60,17 @@ class Index:
             if (epochs[1:] <= epochs[:-1]).any():
                 epochs, rows[:] = np.unique(epochs, return_inverse=True)
             self.rows[members] = rows
-            for index, layout in enumerate(records.layouts):
-                chosen = records.layout_indices[members] == index if len(records.layouts) > 1 else slice(None)
-                if len(own := members[chosen]):
-                    if (index, sv[0]) not in places:
-                        places[index, sv[0]] = layout.places(sv[0])
-                    self.plans[own] = len(self.groups)
-                    self.groups.append(
-                        Group(sv, layout, places[index, sv[0]], records.lines[own], epochs, rows[chosen])
-                    )
+            indices = records.layout_indices[members]
+            for start, stop in pairwise([0, *np.flatnonzero(np.diff(indices)) + 1, len(members)]):
+                index, own = int(indices[start]), members[start:stop]
+                layout = records.layouts[index]
+                if (index, sv[0]) not in places:
+                    places[index, sv[0]] = layout.places(sv[0])
+                self.plans[own] = len(self.groups)
+                self.groups.append(
+                    Group(sv, layout, places[index, sv[0]], records.lines[own], epochs, rows[start:stop])
+                )
+                self.by_satellite.setdefault(sv, []).append(self.groups[-1])
 
     def gather(
         self, plan: Callable[[Group], Iterable[Step]], n_cells: int, n_lli: int = 0, rows: Indices | None = None
@@ -81,25 +86,16 @@ class Index:
         Returns:
             The values, those digits, and which records have a field that cannot be read.
         """
-        steps: list[Step] = []
-        bounds = [0]
-        for group in self.groups:
-            steps.extend(plan(group))
-            bounds.append(len(steps))
-        values, lli, damaged = np.full(n_cells, np.nan), np.zeros(n_lli, np.uint8), np.zeros(len(self.plans), bool)
-        read_fields(
-            self.text.codes,
-            self.text.starts,
-            self.records.lines,
-            self.plans,
-            self.rows if rows is None else rows,
-            np.array(bounds, np.int64),
-            np.array(steps, np.int64).reshape(-1, 5),
-            values,
-            lli,
-            damaged,
-        )
-        return values, lli, damaged
+        steps = [list(plan(group)) for group in self.groups]
+        return self._read(self.records.lines, self.plans, self.rows if rows is None else rows, steps, n_cells, n_lli)
+
+    def reread(self, group: Group, names: tuple[str, ...]) -> Floats:
+        """Return the values of these phase types in each of a group's records, with repeated records apart."""
+        n_records = len(group.lines)
+        steps = [(*group.places[name], cell, len(names)) for cell, name in enumerate(names) if name in group.places]
+        plans, rows = np.zeros(n_records, np.int32), np.arange(n_records, dtype=np.int32)
+        n_cells = n_records * len(names)
+        return self._read(group.lines, plans, rows, [steps], n_cells, n_cells)[0].reshape(n_records, -1)
 
     def survey(self, kinds: str) -> tuple[dict[str, tuple[str, ...]], Mask]:
         """Return, by satellite, the types of these kinds that have a value; and records found damaged on the way."""
@@ -116,3 +112,12 @@ class Index:
             if not missing:
                 found[sv] = (*found.get(sv, ()), name)
         return found, damaged
+
+    def _read(
+        self, lines: Indices, plans: Indices, rows: Indices, steps: list[list[Step]], n_cells: int, n_lli: int
+    ) -> tuple[Floats, Bytes, Mask]:
+        bounds = np.cumsum([0, *map(len, steps)], dtype=np.int64)
+        table = np.fromiter(chain.from_iterable(chain.from_iterable(steps)), np.int64).reshape(-1, 5)
+        found = np.full(n_cells, np.nan), np.zeros(n_lli, np.uint8), np.zeros(len(lines), bool)
+        read_fields(self.text.codes, self.text.starts, lines, plans, rows, bounds, table, *found)
+        return found

@@ -55,10 +55,7 @@ def build_tracks(index: Index, header: Header) -> tuple[tuple[Track, ...], Mask]
     """Return the tracks, and which records have a phase, code or Doppler that cannot be read."""
     present, damaged = index.survey("LCPD")
     sources = {sv: find_sources(sv[0], names, header.version) for sv, names in present.items()}
-    groups: dict[str, list[Group]] = {}
-    for group in index.groups:
-        if group.sv in sources and sources[group.sv].signals:
-            groups.setdefault(group.sv, []).append(group)
+    groups = {sv: index.by_satellite[sv] for sv, own in sources.items() if own.signals}
 
     # All tables share one array. Those of phase come first, because only they need loss-of-lock digits.
     sizes = {sv: len(own[0].epochs) * len(sources[sv].signals) for sv, own in groups.items()}

@@ -17,6 +17,7 @@ from .compression import Piece, check_hatanaka, compress, read_head, split_name
 from .fields import CLEAR, HIGHEST, LOWEST, SET, Bytes, patch_fields
 from .reader import Rinex
 from .records import Indices
+from .tables import Group
 
 SIGNATURE = "Checked for cycle slips by noisespace"
 
@@ -53,6 +54,7 @@ class _Job(NamedTuple):
 
     lines: Indices
     rows: Indices
+    recorded: Floats
     steps: Integers
     addends: Floats
     marks: Bytes
@@ -65,13 +67,11 @@ def unwritable(rinex: Rinex, track: Track, correction_cycles: Floats) -> Mask:
     before damaged text. Other programs may still read a phase from that text, and would see a step.
     """
     refused = np.zeros(track.phase_cycles.shape, bool)
-    for group in rinex.index.groups:
-        if group.sv == track.sv:
-            scales = [1000.0 * group.places[name][2] if name in group.places else np.nan for name in track.signals]
-            whole = len(group.rows) == len(track.epochs) and len(rinex.index.records.layouts) == 1
-            rows = slice(None) if whole else group.rows
-            total = np.rint((track.phase_cycles[rows] + correction_cycles[rows]) * scales)
-            refused[rows] |= (total == 0) | (total < LOWEST) | (total > HIGHEST)
+    for group, recorded in _recorded(rinex, track):
+        scales = [1000.0 * group.places[name][2] if name in group.places else np.nan for name in track.signals]
+        total = np.rint((recorded + correction_cycles.take(group.rows, axis=0)) * scales)
+        records, signals = np.nonzero((total == 0) | (total < LOWEST) | (total > HIGHEST))
+        refused[group.rows[records], signals] = True
     if unread := rinex.unread.get(track.sv):
         for column, present in enumerate(np.isfinite(track.phase_cycles).T):
             valued = np.flatnonzero(present)
@@ -113,7 +113,14 @@ def patch(rinex: Rinex, edits: Edits, comments: Iterable[str] = ()) -> Iterator[
         short, n_short = np.empty(cut_lines[number + 1] - cut_lines[number], np.int64), 0
         for job, part in due:
             found = patch_fields(
-                text.codes, text.starts, job.lines[part], job.rows[part], *job[2:], piece, start, short[n_short:]
+                piece,
+                start,
+                text.starts,
+                job.lines[part],
+                job.rows[part],
+                job.recorded[part],
+                *job[3:],
+                short[n_short:],
             )
             if found < 0:
                 raise RinexError(rinex.name, "a corrected value would overflow its field or become 0.000", -found)
@@ -131,19 +138,34 @@ def _comment_lines(rinex: Rinex, comments: list[str]) -> bytes:
     return b"".join(line + ending for line in lines if line not in head)
 
 
+def _recorded(rinex: Rinex, track: Track) -> Iterator[tuple[Group, Floats]]:
+    """Yield the track's groups, each with the phases of its records. Copies of a record need not agree."""
+    groups = rinex.index.by_satellite[track.sv]
+    rows = np.concatenate([group.rows for group in groups])
+    in_order = (rows[1:] > rows[:-1]).all()
+    for group in groups:
+        if in_order:
+            yield group, track.phase_cycles[group.rows[0] : group.rows[-1] + 1]
+        else:
+            yield group, rinex.index.reread(group, track.signals)
+
+
 def _jobs(rinex: Rinex, edits: Edits) -> Iterator[_Job]:
-    tracks = {track.sv: track for track in rinex.observations.tracks}
-    for group in rinex.index.groups:
-        if group.sv in edits.tracks:
-            track, own = tracks[group.sv], edits.tracks[group.sv]
-            if not own.correction_cycles.shape == own.lost_lock.shape == track.lli.shape:
-                raise ValueError(f"the edits of {group.sv} must have the shape of its track, {track.lli.shape}")
-            wanted = np.ascontiguousarray(own.lost_lock, bool).view(np.uint8)
-            marks = (wanted ^ (track.lli & LOST_LOCK)) * (CLEAR + wanted * (SET - CLEAR))
+    for track in rinex.observations.tracks:
+        if (own := edits.tracks.get(track.sv)) is None:
+            continue
+        if not own.correction_cycles.shape == own.lost_lock.shape == track.lli.shape:
+            raise ValueError(f"the edits of {track.sv} must have the shape of its track, {track.lli.shape}")
+        addends, wanted = np.ascontiguousarray(own.correction_cycles, np.float64), own.lost_lock.astype(bool, "C")
+        changed = wanted != (track.lli & LOST_LOCK).view(bool)
+        if addends.any():
+            changed |= wanted  # Of a repeated record, only one copy may have had the bit at which a correction ends.
+        elif not changed.any():
+            continue
+        marks = np.where(wanted, np.uint8(SET), np.uint8(CLEAR)) * changed
+        for group, recorded in _recorded(rinex, track):
             steps = [(*group.places[name], column) for column, name in enumerate(track.signals) if name in group.places]
-            addends = np.ascontiguousarray(own.correction_cycles, np.float64)
-            if steps and (marks.any() or addends.any()):
-                yield _Job(group.lines, group.rows, np.array(steps, np.int64), addends, marks)
+            yield _Job(group.lines, group.rows, recorded, np.array(steps, np.int64).reshape(-1, 4), addends, marks)
 
 
 def pack(rinex: Rinex, pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
