@@ -87,10 +87,12 @@ def _hold_out(
     for t in range(n_times):
         changed = t == 0
         for channel in range(n_channels):
-            changed = changed or weights[t, channel] != weights[t - 1, channel]
+            changed = changed or weights[t, channel] != weights[t - 1, channel] or own_leverage[t, channel] > 0
         if changed:
             for channel in range(n_channels):
-                precision[channel] = weights[t, channel] / noise_variance[channel]
+                # As far as a channel's own parameters follow an entry, it tells nothing about the others.
+                free = max(1 - weights[t, channel] * own_leverage[t, channel], _LEAST_REDUNDANCY)
+                precision[channel] = free * weights[t, channel] / noise_variance[channel]
             factor_snapshot(basis, precision, gram)
             for channel in range(n_channels):
                 for i in range(rank):
@@ -108,7 +110,7 @@ def _hold_out(
             for i in range(rank):
                 total += basis[channel, i] * vector[i]
             weight, shared, own = weights[t, channel], shared_leverage[channel], own_leverage[t, channel]
-            shared_growth = 1 / max(1 - weight * shared, _LEAST_REDUNDANCY)
+            shared_growth = 1 / max(1 - precision[channel] * noise_variance[channel] * shared, _LEAST_REDUNDANCY)
             own_growth = 1 / max(1 - weight * own, _LEAST_REDUNDANCY)
             fit[t, channel] = total
             residual[t, channel] = (block[t, channel] - total) * (shared_growth * own_growth)

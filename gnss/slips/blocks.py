@@ -49,7 +49,7 @@ def range_rate_m_s(increments_m: Floats, timeline: Timeline) -> float:
     sample = np.arange(1, len(increments_m), 1 + len(increments_m) // 64)
     rates_m_s = increments_m[sample] / np.diff(timeline.true_s)[sample - 1, None]
     spread_m_s = row_medians(np.abs(rates_m_s - row_medians(rates_m_s)[0][:, None]))[0]
-    return float(np.fmax(2 * row_medians(spread_m_s[None])[0][0], _GROUND_RATE_M_S))
+    return float(np.fmax(row_medians(spread_m_s[None])[0][0] * 1.5, _GROUND_RATE_M_S))
 
 
 def trends(block: Block, timeline: Timeline, rate_m_s: float) -> Floats:

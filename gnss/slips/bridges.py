@@ -11,15 +11,15 @@ from .state import DOUBT, GAP, OPEN, RESTART, TOO_LONG
 from .timeline import Timeline
 
 _THINNING = 4
-_MOST_INTERVAL_S = 65.0  # Sparser data predicts range no better over a gap.
+_MOST_STEP_M = 23e3  # Of range, or 32 s on the ground: sparser data predicts no better over a gap.
 _LEAST_EPOCHS = 16
 _CHANCE = 0.995  # A second try is a second chance to err.
 
 
-def epochs_to_keep(satellites: list[Series], timeline: Timeline) -> Mask | None:
+def epochs_to_keep(satellites: list[Series], timeline: Timeline, rate_m_s: float) -> Mask | None:
     """Which epochs of the timeline make the thinned copy, or None if it would not help."""
     kept: Mask = timeline.ticks % _THINNING == 0
-    if np.count_nonzero(kept) < _LEAST_EPOCHS or np.median(np.diff(timeline.true_s[kept])) > _MOST_INTERVAL_S:
+    if np.count_nonzero(kept) < _LEAST_EPOCHS or rate_m_s * np.median(np.diff(timeline.true_s[kept])) > _MOST_STEP_M:
         return None
     return kept if any(len(_long_gaps(series)[0]) for series in satellites if series.holds_integers) else None
 

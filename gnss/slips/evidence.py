@@ -13,7 +13,7 @@ from ...core.compiled import kernel
 from .geometry import Geometry
 from .kriging import NEARNESS, REACH, WINDOW, krige
 from .series import Series, increment
-from .state import OPEN
+from .state import DOUBT, OPEN
 from .streams import WIDE_SPREAD
 
 _LEAST_SPREAD = 0.1  # Of the ionosphere factors, for two signals to count as two bands.
@@ -24,7 +24,10 @@ _CLIP_SCORE = 3.5
 _LEAST_SIGMA_M = 0.0005
 _LEAST_SIGMA_CYCLES = 0.006  # No loop holds a fraction of a cycle better.
 _VAGUE_CYCLES = 1e4
-_GAP_GROWTH = 0.25  # A model chosen on single steps is too hopeful about long ones, by this power of their length.
+# A model chosen on single steps is too hopeful about long ones. Multipath grows by this power of their length,
+# and every variance doubles over this many ticks.
+_GAP_GROWTH = 0.25
+_GAP_TICKS = 8.0
 _WEAK_INFLATION = 2.0  # Code and Doppler have heavier tails than phase.
 _WEAK_SCORE = 3.0  # Past this misfit, they lose their say.
 _WEAK_ROUNDS = 3
@@ -38,7 +41,7 @@ _RANGE, _CODE_A, _CODE_B, _DOPPLER, _N_EXTRA = 0, 1, 2, 3, 4
 def continuous_step_m(series: Series, before: int, row: int, signal: int) -> float:
     """The repaired change of a signal between two rows, or NaN unless every step between them is settled."""
     total_m = 0.0
-    while row > before and series.previous[row, signal] >= 0 and not series.state[row, signal] & OPEN:
+    while row > before and series.previous[row, signal] >= 0 and not series.state[row, signal] & (OPEN | DOUBT):
         total_m += series.step_m[row, signal] - series.cycles[row, signal] * series.wavelength_m[signal]
         row = series.previous[row, signal]
     return total_m if row == before else np.nan
@@ -185,7 +188,8 @@ def estimate(
             sigma_m = max(sigma_m, _LEAST_RANGE_SHARE * geometry.sigma_m[series.places[row], column] / np.sqrt(growth))
         if count < _LEAST_NEIGHBOURS or np.isnan(prediction_m):
             continue
-        sigma_m *= np.sqrt(growth * (n_ticks**_GAP_GROWTH if stream else 1.0) * (_WEAK_INFLATION if stream >= n else 1.0))
+        growth *= (n_ticks**_GAP_GROWTH if stream else 1.0) * (1 + ((n_ticks - 1) / _GAP_TICKS) ** 2)
+        sigma_m *= np.sqrt(growth * (_WEAK_INFLATION if stream >= n else 1.0))
         for k in range(n_unknown):
             design[k, n_streams] = streams[stream, k] * series.wavelength_m[signals[k]] / sigma_m
         design[n_unknown, n_streams] = (values[WINDOW] - prediction_m) / sigma_m

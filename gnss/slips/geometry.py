@@ -66,6 +66,7 @@ class Tracking:
         self._satellites, self._timeline = satellites, timeline
         self._lines_of_sight, self._model = lines_of_sight, model
         self._weights, self._fitted = np.zeros(shape), False
+        self.rate_m_s = 0.0
         self.rank = np.zeros(shape[0], np.int64)
         self.geometry = Geometry(
             observed_m=np.full(shape, np.nan),
@@ -80,13 +81,13 @@ class Tracking:
     def update(self, progress: Callable[[float], None]) -> Mask:
         """Fit every block or, after the first time, those that have changed enough. Returns their epochs."""
         changed = self._observe()
-        rate_m_s = range_rate_m_s(self.geometry.observed_m, self._timeline)
+        self.rate_m_s = range_rate_m_s(self.geometry.observed_m, self._timeline)
         spare = np.count_nonzero(self._weights, axis=1) - self.rank
         shaken = np.count_nonzero(changed, axis=1) > _REFIT_SHARE * spare
         fresh = np.zeros(len(self.rank), bool)
         for block in cut_blocks(self._timeline):
             if not self._fitted or shaken[block.decided].any() or self._has_new_satellite(block, changed):
-                self._fit(block, trends(block, self._timeline, rate_m_s))
+                self._fit(block, trends(block, self._timeline, self.rate_m_s))
                 fresh[block.decided] = True
                 progress(block.decided.stop / len(fresh))
         self._fitted = True

@@ -140,7 +140,7 @@ def _candidates(
                     for i in range(n):
                         k = order[i]
                         values[count, k] = 0.0 if vague >> k & 1 else means[level, k]
-                        sigmas[count, k] = math.sqrt(variances[i]) if i >= depth else 0.0
+                        sigmas[count, k] = math.sqrt(covariance[k, k] if vague >> k & 1 else variances[i]) * (i >= depth)
                         moved |= i < depth and means[level, k] != 0
                     weight = peak - power * math.log1p(distances[level] / freedom)
                     weight += _log_prior(values[count], announced, log_odds)
@@ -191,19 +191,23 @@ def weigh(
     glitch = _glitch_log_likelihood(cycles, covariance, glitches, freedom)
     glitch += free_log_odds + _log_prior(cycles, announced, log_odds)
     exact, chance, best, slipped, alike = np.zeros(len(cycles)), np.empty(len(cycles)), -np.inf, False, 1.0
+    any_free = np.zeros(len(weights), np.bool_)
     for k in range(len(cycles)):
         top = -np.inf
         for candidate in range(len(weights)):
             if weights[candidate] > top and sigmas[candidate, k] == 0:
                 top, exact[k] = weights[candidate], values[candidate, k]
             best = max(best, weights[candidate])
+            any_free[candidate] |= 0 < sigmas[candidate, k] < _VAGUE_CYCLES
         slipped |= exact[k] != 0
         alike = min(alike, _agreement(cycles[k] - exact[k], math.sqrt(covariance[k, k])))
     for k in range(len(cycles)):
         total = math.exp(glitch - best) if slipped else 1e-300
         agreeing = total * alike
         for candidate in range(len(weights)):
-            weight = math.exp(weights[candidate] - best)
+            # With no whole slip in sight, an odd step is as likely as one: the tracking went wrong somehow.
+            odd = not slipped and not announced and any_free[candidate]
+            weight = math.exp(weights[candidate] - best - free_log_odds * odd)
             total += weight
             agreeing += weight * _agreement(values[candidate, k] - exact[k], sigmas[candidate, k])
         chance[k] = min(agreeing / total, 1.0 if complete else _CROWDED_CHANCE)

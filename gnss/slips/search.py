@@ -102,7 +102,7 @@ def _search(
         _release(series)
     _round(satellites, tracking, _silent_odds(satellites), tables, lambda share: progress(0.7 + 0.3 * share))
 
-    if (kept := bridges.epochs_to_keep(satellites, timeline)) is not None:
+    if (kept := bridges.epochs_to_keep(satellites, timeline, tracking.rate_m_s)) is not None:
         thinned = bridges.thin(observations, satellites, timeline, kept)
         sights = [None if sight is None else sight[kept[s.places]] for sight, s in zip(sights, satellites, strict=True)]
         found = _search(thinned, wavelengths_m, sights, np.inf, model, tables, _ignore)

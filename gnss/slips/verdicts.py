@@ -30,6 +30,7 @@ _FREE_ODDS = 0.01
 _FREE_ODDS_PER_DOUBT = 0.05
 
 _FREEDOM = 40.0  # Of the t distribution, were the noise known. Its measurement leaves about 18, as real residuals have.
+_GAP_TICKS = 20.0  # Over a gap the noise is less well known, and the tails are heavier still.
 _MAX_SIGNALS = 10  # The search is exponential in their number.
 _MAX_PASSES = 4
 
@@ -89,13 +90,13 @@ def _decide_group(
         units[k] = 0.5 if state & HALVES else 1.0
         glitches[0, k] = series.wavelength_m[group[0]] / series.wavelength_m[group[k]]
         glitches[1, k] = glitches[0, k] * series.ionosphere[group[k]] / series.ionosphere[group[0]]
-    support = 0.0
-    if not states & (RESTART | TOO_LONG) and series.ticks[row] - series.ticks[before] <= MAX_TICKS and size <= _MAX_SIGNALS:
+    support, n_ticks = 0.0, series.ticks[row] - series.ticks[before]
+    if not states & (RESTART | TOO_LONG) and n_ticks <= MAX_TICKS and size <= _MAX_SIGNALS:
         support = estimate(series, geometry, column, before, row, group, tables, cycles, covariance)
     exact, chance, pass_chance = np.zeros(size), np.zeros(size), 1 - _PASS_GROWTH * silent_odds
     if support > 0:
         free_log_odds = math.log(_FREE_ODDS + _FREE_ODDS_PER_DOUBT * _doubts_nearby(series, row, group))
-        freedom, log_odds = 1 / (1 / _FREEDOM + 1 / support), math.log(_ANNOUNCED_ODDS if announced else silent_odds)
+        freedom, log_odds = 1 / (1 / _FREEDOM + 1 / support + ((n_ticks - 1) / _GAP_TICKS) ** 2), math.log(_ANNOUNCED_ODDS if announced else silent_odds)
         exact, chance = weigh(cycles, covariance, glitches, units, announced, log_odds, free_log_odds, freedom)
         weak, slipped = False, announced != 0
         for k in range(size):
