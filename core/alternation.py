@@ -238,7 +238,9 @@ def alternate(
                 score = weight * _power(residual[channel, t]) * to_score
                 robust[channel, t] = weight / (score if score > 1 else 1.0)
         change = _fit_channels(residual, robust, factors, loadings, prior, noise_variance)
-        change = max(change, _fit_snapshots(residual, robust, factors, loadings, n_regressors, noise_variance, redundancy))
+        change = max(
+            change, _fit_snapshots(residual, robust, factors, loadings, n_regressors, noise_variance, redundancy)
+        )
         for channel in range(n_channels):
             for t in range(n_times):
                 roots[channel, t] = np.sqrt(np.sqrt(weights[channel, t] * _power(residual[channel, t])))

@@ -52,7 +52,9 @@ class LowRank:
     def fit(self, block: Array, weights: Floats) -> Subspace:
         """Fit a new block, shape (time, channel). An entry with weight 0 is missing, and may be NaN."""
         if block.ndim != 2 or weights.shape != block.shape:
-            raise ValueError(f"block and weights must have one shape (time, channel), got {block.shape}, {weights.shape}")
+            raise ValueError(
+                f"block and weights must have one shape (time, channel), got {block.shape}, {weights.shape}"
+            )
         n_times, n_channels = block.shape
         if len(self._noise_variance) != n_channels:
             self._noise_variance = np.ones(n_channels)

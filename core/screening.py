@@ -35,7 +35,7 @@ def screen(model: Model, block: Array, weights: Floats, score: Score, *, max_rou
     """Flag the faults in a block of shape (time, channel), worst first.
 
     A loud fault spreads into the residuals of its neighbours, so each round flags only the worst channel or, for
-    scores per entry, the entries that are the worst of both their snapshot and their channel.
+    scores per entry, the worst entry of each snapshot.
     """
     subspace, given = model.fit(block, weights), weights
     for rounds_left in range(max_rounds, -1, -1):
@@ -56,4 +56,4 @@ def _in_use(weights: Floats, ndim: int) -> Mask:
 
 def _worst(scores: Floats) -> Mask:
     worst: Mask = (scores > 1) & (scores == scores.max(axis=-1, keepdims=True))
-    return worst if scores.ndim == 1 else worst & (scores == scores.max(axis=0))
+    return worst

@@ -41,7 +41,9 @@ def cut_blocks(timeline: Timeline) -> Iterator[Block]:
         stop = next_first - pause[next_first - 2]
         for start in range(first, stop, _STRIDE):
             begin = max(min(start - _MARGIN, stop - _STRIDE - 2 * _MARGIN), first)
-            yield Block(slice(begin, min(begin + _STRIDE + 2 * _MARGIN, stop)), slice(start, min(start + _STRIDE, stop)))
+            yield Block(
+                slice(begin, min(begin + _STRIDE + 2 * _MARGIN, stop)), slice(start, min(start + _STRIDE, stop))
+            )
 
 
 def range_rate_m_s(increments_m: Floats, timeline: Timeline) -> float:

@@ -12,7 +12,7 @@ from ...core.cholesky import factor, solve, whiten
 from ...core.compiled import kernel
 from .geometry import Geometry
 from .kriging import NEARNESS, REACH, WINDOW, krige
-from .series import Series, increment
+from .series import Series, gather_increments
 from .state import DOUBT, OPEN
 from .streams import WIDE_SPREAD
 
@@ -30,6 +30,9 @@ _GAP_GROWTH = 0.25
 _GAP_TICKS = 8.0
 _WEAK_INFLATION = 2.0  # Code and Doppler have heavier tails than phase.
 _WEAK_SCORE = 3.0  # Past this misfit, they lose their say.
+# Range this precise needs no help from them, unless its step is large enough for code to confirm or deny.
+_CONCLUSIVE_M = 0.04
+_LARGE_STEP_M = 10.0
 _WEAK_ROUNDS = 3
 _DENIAL_SCORE = 30.0
 
@@ -134,9 +137,7 @@ def estimate(
             signals[n], samples[n, WINDOW] = signal, continuous_step_m(series, before, row, signal)
             n += not np.isnan(samples[n, WINDOW])
     signals, rows = signals[:n], _window_rows(series, before, row)
-    for k in range(n):
-        for slot in range(WINDOW):
-            samples[k, slot] = increment(series, rows[slot], signals[k]) if rows[slot] >= 0 else np.nan
+    gather_increments(series, rows, signals, samples)
     a, b = _reference_pair(series, samples, signals)
     range_scales, range_excess, root_trend = np.empty(WINDOW), 0.0, 0.0
     for slot in range(WINDOW + 1):
@@ -162,12 +163,16 @@ def estimate(
             duration_s = series.true_s[end] - series.true_s[start]
             samples[n + _DOPPLER, slot] = -mean_hz * abs(series.wavelength_m[signals[a]]) * duration_s
 
-    streams = _streams(series, signals, a, b, not np.isnan(samples[n + _CODE_B, WINDOW]), geometry.kept_ionosphere[column])
+    streams = _streams(
+        series, signals, a, b, not np.isnan(samples[n + _CODE_B, WINDOW]), geometry.kept_ionosphere[column]
+    )
     n_ticks = series.ticks[row] - series.ticks[before]
     values, errors = np.empty(WINDOW + 1), np.empty((n + 2, WINDOW))
     design = np.empty((n_unknown + 1, n + 2))  # In standard deviations: what a cycle of each adds, then what is seen.
-    n_streams, n_strong, support = 0, 0, np.inf
+    n_streams, n_strong, support, conclusive = 0, 0, np.inf, False
     for stream in range(n + 2):
+        if stream == n and conclusive:
+            break
         for slot in range(WINDOW + 1):
             values[slot] = 0.0
         for k in range(n + _N_EXTRA):
@@ -180,7 +185,9 @@ def estimate(
         prediction_m, growth = krige(values, n_ticks, stream == 0, tables, errors[n_streams])
         if stream == 0:
             # Errors of the trend have one sign across a gap.
-            growth = growth * (1 + range_excess) + root_trend**2 * (1 - 1 / (series.places[row] - series.places[before]))
+            growth = growth * (1 + range_excess) + root_trend**2 * (
+                1 - 1 / (series.places[row] - series.places[before])
+            )
             for slot in range(WINDOW):
                 errors[n_streams, slot] *= range_scales[slot]
         sigma_m, count = _standardise(errors[n_streams])
@@ -195,6 +202,7 @@ def estimate(
         design[n_unknown, n_streams] = (values[WINDOW] - prediction_m) / sigma_m
         n_streams, support = n_streams + 1, min(support, count) if stream < n or n_streams == 0 else support
         n_strong += stream < n
+        conclusive |= stream == 0 and sigma_m < _CONCLUSIVE_M and abs(values[WINDOW] - prediction_m) < _LARGE_STEP_M
     for _ in range(_WEAK_ROUNDS):
         _least_squares(design, errors[:n_streams], support, cycles, covariance)
         worst = 0.0
@@ -219,10 +227,16 @@ def _standardise(errors: Floats) -> tuple[float, float]:
     for slot in range(WINDOW):
         if not np.isnan(errors[slot]):
             weight = NEARNESS[slot]
-            total, squares, magnitude = total + weight, squares + weight * weight, magnitude + weight * abs(errors[slot])
+            total, squares, magnitude = (
+                total + weight,
+                squares + weight * weight,
+                magnitude + weight * abs(errors[slot]),
+            )
     cutoff, energy = _CLIP_SCORE * 1.25 * magnitude / total, 0.0
     for slot in range(WINDOW):
-        errors[slot] = 0.0 if np.isnan(errors[slot]) else max(min(errors[slot], cutoff), -cutoff) * np.sqrt(NEARNESS[slot])
+        errors[slot] = (
+            0.0 if np.isnan(errors[slot]) else max(min(errors[slot], cutoff), -cutoff) * np.sqrt(NEARNESS[slot])
+        )
         energy += errors[slot] ** 2
     energy += total * _LEAST_SIGMA_M**2
     for slot in range(WINDOW):

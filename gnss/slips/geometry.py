@@ -24,6 +24,7 @@ _FAULT_SCORE = 4.5
 _MAX_ROUNDS = 12
 _STRANDED_M = 0.04  # Past this error in what the satellites share, a cycle can hide in it.
 _JOLT_SCALE = 4.0  # A snapshot this much noisier than its block may hold motion that was too brief to learn.
+_SAME_SHARE = 0.25  # Of a standard deviation: a prediction that moves less changes no verdict.
 _REFIT_SHARE = 0.12  # Of a snapshot's spare satellites, or twice that of a satellite's epochs, that must change.
 
 
@@ -79,19 +80,18 @@ class Tracking:
         )
 
     def update(self, progress: Callable[[float], None]) -> Mask:
-        """Fit every block or, after the first time, those that have changed enough. Returns their epochs."""
+        """Fit every block or, after the first time, those that have changed enough. Returns what has moved."""
         changed = self._observe()
         self.rate_m_s = range_rate_m_s(self.geometry.observed_m, self._timeline)
         spare = np.count_nonzero(self._weights, axis=1) - self.rank
         shaken = np.count_nonzero(changed, axis=1) > _REFIT_SHARE * spare
-        fresh = np.zeros(len(self.rank), bool)
+        self._moved = np.full(changed.shape, not self._fitted)
         for block in cut_blocks(self._timeline):
             if not self._fitted or shaken[block.decided].any() or self._has_new_satellite(block, changed):
                 self._fit(block, trends(block, self._timeline, self.rate_m_s))
-                fresh[block.decided] = True
-                progress(block.decided.stop / len(fresh))
+                progress(block.decided.stop / len(self.rank))
         self._fitted = True
-        return fresh
+        return self._moved
 
     def _has_new_satellite(self, block: Block, changed: Mask) -> bool:
         n_changed = changed[block.fitted].sum(axis=0)
@@ -129,7 +129,9 @@ class Tracking:
 
     def _screen(self, block: Block, columns: Integers, known_basis: Floats, regressors: Floats) -> Screening:
         model = LowRank(_MAX_RANK, known_basis=known_basis, regressors=regressors)
-        block_m, weights = (table[block.fitted].take(columns, axis=1) for table in (self.geometry.observed_m, self._weights))
+        block_m, weights = (
+            table[block.fitted].take(columns, axis=1) for table in (self.geometry.observed_m, self._weights)
+        )
         return screen(model, block_m, weights, _score, max_rounds=_MAX_ROUNDS)
 
     def _try_lines_of_sight(self, block: Block, columns: Integers, regressors: Floats) -> None:
@@ -180,6 +182,10 @@ class Tracking:
             (geometry.stranded, growth * np.minimum(noise, np.sort(noise)[len(noise) // 4]) > _STRANDED_M**2),
         )
         keep = slice(None) if chosen is None else chosen
+        if self._fitted:
+            old_m, old_sigma_m = geometry.predicted_m[block.decided, columns], geometry.sigma_m[block.decided, columns]
+            same = np.abs(results[0][1] - old_m) + np.abs(results[1][1] - old_sigma_m) < _SAME_SHARE * old_sigma_m
+            self._moved[block.decided, columns] |= ~same
         for table, values in results:
             table[block.decided, columns[keep]] = values[:, keep]
         if chosen is None or self._model is not None:

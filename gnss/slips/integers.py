@@ -105,7 +105,13 @@ def _condition(covariance: Floats, free: int, order: Integers, gains: Floats, va
 
 @kernel
 def _candidates(
-    cycles: Floats, covariance: Floats, units: Floats, announced: int, log_odds: float, free_log_odds: float, freedom: float
+    cycles: Floats,
+    covariance: Floats,
+    units: Floats,
+    announced: int,
+    log_odds: float,
+    free_log_odds: float,
+    freedom: float,
 ) -> tuple[Floats, Floats, Floats, bool]:
     """Every candidate that matters: its slips, their standard deviations (0 where exact), and its log weight."""
     n = len(cycles)
@@ -140,7 +146,9 @@ def _candidates(
                     for i in range(n):
                         k = order[i]
                         values[count, k] = 0.0 if vague >> k & 1 else means[level, k]
-                        sigmas[count, k] = math.sqrt(covariance[k, k] if vague >> k & 1 else variances[i]) * (i >= depth)
+                        sigmas[count, k] = math.sqrt(covariance[k, k] if vague >> k & 1 else variances[i]) * (
+                            i >= depth
+                        )
                         moved |= i < depth and means[level, k] != 0
                     weight = peak - power * math.log1p(distances[level] / freedom)
                     weight += _log_prior(values[count], announced, log_odds)
@@ -173,7 +181,14 @@ def _candidates(
 
 @kernel
 def weigh(
-    cycles: Floats, covariance: Floats, glitches: Floats, units: Floats, announced: int, log_odds: float, free_log_odds: float, freedom: float
+    cycles: Floats,
+    covariance: Floats,
+    glitches: Floats,
+    units: Floats,
+    announced: int,
+    log_odds: float,
+    free_log_odds: float,
+    freedom: float,
 ) -> tuple[Floats, Floats]:
     """Return each signal's likeliest exact slip, and the probability that it is the true one.
 
@@ -187,7 +202,9 @@ def weigh(
         free_log_odds: Of a step that is not whole, per cycle of its range, against a whole one.
         freedom: Of the t distribution.
     """
-    values, sigmas, weights, complete = _candidates(cycles, covariance, units, announced, log_odds, free_log_odds, freedom)
+    values, sigmas, weights, complete = _candidates(
+        cycles, covariance, units, announced, log_odds, free_log_odds, freedom
+    )
     glitch = _glitch_log_likelihood(cycles, covariance, glitches, freedom)
     glitch += free_log_odds + _log_prior(cycles, announced, log_odds)
     exact, chance, best, slipped, alike = np.zeros(len(cycles)), np.empty(len(cycles)), -np.inf, False, 1.0

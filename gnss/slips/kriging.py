@@ -10,7 +10,8 @@ TAPS = 6  # Neighbours on each side of a step that predict it.
 REACH = 24  # Neighbours on each side that show how well that works.
 WINDOW = 2 * REACH  # The neighbours before the step, then those after it.
 _ALL_TAPS = (1 << 2 * TAPS) - 1
-_LEAST_TAPS = 2
+_SIDE = (1 << TAPS) - 1
+_SPAN = 16  # Of a filter: a step and its neighbours, padded so that it vectorises.
 # Noise changes within minutes, so near neighbours count more.
 NEARNESS = 1 / (np.abs(np.arange(WINDOW) - REACH + 0.5) + 3)
 _MEMORY = 40.0  # Of a wandering rate, in steps.
@@ -33,8 +34,8 @@ _FIRST_WITH_RATE = 2
 
 
 def new_tables() -> Floats:
-    """Room for each pattern of present neighbours: its weights, then its relative error, under each model."""
-    return np.zeros((_ALL_TAPS + 1, 2 * TAPS + 1, N_MODELS))
+    """Room for a filter per pattern of present neighbours and model, whose output is a standardised error."""
+    return np.zeros((_ALL_TAPS + 1, N_MODELS, _SPAN))
 
 
 @kernel
@@ -74,8 +75,8 @@ def _fill_table(tables: Floats, pattern: int) -> None:
     for model in range(N_MODELS):
         variance = _solve_weights(model, pattern, np.int64(1), weights)
         for tap in range(2 * TAPS):
-            tables[pattern, tap, model] = weights[tap]
-        tables[pattern, 2 * TAPS, model] = 1 / np.sqrt(variance)
+            tables[pattern, model, tap + (tap >= TAPS)] = -weights[tap] / np.sqrt(variance)
+        tables[pattern, model, TAPS] = 1 / np.sqrt(variance)
 
 
 @kernel
@@ -93,48 +94,42 @@ def krige(values: Floats, n_ticks: int, has_rate: bool, tables: Floats, errors: 
         The prediction, NaN if it has too little to go on, and its variance in units of that of ``errors``.
     """
     hole = min(n_ticks, TAPS)
-    padded, present = np.zeros(WINDOW + 3 * TAPS), np.zeros(WINDOW + 3 * TAPS, np.int64)
+    padded, present = np.zeros(WINDOW + TAPS + _SPAN), 0  # With the step's own place empty, and room at both ends.
     for slot in range(WINDOW):
         if not np.isnan(values[slot]):
-            at = TAPS + slot + (hole if slot >= REACH else 0)
-            padded[at], present[at] = values[slot], 1
-    trials, costs = np.empty((WINDOW, N_MODELS)), np.zeros(N_MODELS)
-    if tables[_ALL_TAPS, 2 * TAPS, 0] == 0:
-        _fill_table(tables, np.int64(_ALL_TAPS))
+            at = TAPS + slot + hole * (slot >= REACH)
+            padded[at], present = values[slot], present | 1 << at
+    trials, costs, known = np.empty((WINDOW, N_MODELS)), np.zeros(N_MODELS), 0
     for slot in range(WINDOW):
-        at = TAPS + slot + (hole if slot >= REACH else 0)
-        pattern, count = _pattern(present, at - TAPS, at + 1)
-        errors[slot] = 0.0 if present[at] and count >= _LEAST_TAPS else np.nan
-        if errors[slot] == 0:
-            if tables[pattern, 2 * TAPS, 0] == 0:
+        at = TAPS + slot + hole * (slot >= REACH)
+        pattern = (present >> at - TAPS & _SIDE) | (present >> at + 1 & _SIDE) << TAPS
+        if present >> at & 1 and pattern & pattern - 1:  # Two neighbours at least.
+            if tables[pattern, 0, TAPS] == 0:
                 _fill_table(tables, pattern)
-            weight = NEARNESS[slot]
+            known |= 1 << slot
+            start, row = np.uint64(at - TAPS), np.uint64(pattern)  # Unsigned indices need no check for wrapping.
             for model in range(N_MODELS):
-                error = padded[at]
-                for tap in range(TAPS):
-                    error -= tables[pattern, tap, model] * padded[at - TAPS + tap]
-                    error -= tables[pattern, TAPS + tap, model] * padded[at + 1 + tap]
-                trials[slot, model] = error * tables[pattern, 2 * TAPS, model]
-                costs[model] += weight * abs(error)
+                error = 0.0
+                for tap in range(tables.shape[2]):
+                    error += tables[row, model, tap] * padded[start + np.uint64(tap)]
+                trials[slot, model] = error
+                costs[model] += NEARNESS[slot] * abs(error)
     best = _FIRST_WITH_RATE
     for model in range(_FIRST_WITH_RATE if has_rate else 0, N_MODELS):
         best = model if costs[model] < costs[best] else best
-    unit = tables[_ALL_TAPS, 2 * TAPS, best]
-    for slot in range(WINDOW):
-        errors[slot] += trials[slot, best] / unit
 
-    pattern, count = _pattern(present, REACH, REACH + TAPS + hole)
-    weights, prediction = np.empty(2 * TAPS), 0.0
-    variance = _solve_weights(best, pattern, n_ticks, weights)
+    pattern = (present >> REACH & _SIDE) | (present >> REACH + TAPS + hole & _SIDE) << TAPS
+    for needed in (pattern, _ALL_TAPS):
+        if tables[needed, 0, TAPS] == 0:
+            _fill_table(tables, needed)
+    unit = tables[_ALL_TAPS, best, TAPS]
+    for slot in range(WINDOW):
+        errors[slot] = trials[slot, best] / unit if known >> slot & 1 else np.nan
+    weights, variance, prediction = np.empty(2 * TAPS), tables[pattern, best, TAPS] ** -2, 0.0
+    for tap in range(2 * TAPS):
+        weights[tap] = -tables[pattern, best, tap + (tap >= TAPS)] / tables[pattern, best, TAPS]
+    if n_ticks > 1:
+        variance = _solve_weights(best, pattern, n_ticks, weights)
     for tap in range(TAPS):
         prediction += weights[tap] * padded[REACH + tap] + weights[TAPS + tap] * padded[REACH + TAPS + hole + tap]
-    return prediction if count >= _LEAST_TAPS else np.nan, variance * unit * unit
-
-
-@kernel
-def _pattern(present: np.ndarray, before: int, after: int) -> tuple[int, int]:
-    pattern, count = 0, 0
-    for tap in range(TAPS):
-        pattern |= present[before + tap] << tap | present[after + tap] << TAPS + tap
-        count += present[before + tap] + present[after + tap]
-    return pattern, count
+    return prediction if pattern & pattern - 1 else np.nan, variance * unit * unit

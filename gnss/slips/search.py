@@ -60,7 +60,13 @@ def find_steps(
     wavelengths_m = [wavelength_m for wavelength_m, _ in carriers]
     found = _search(observations, wavelengths_m, sights, max_gap_s, model, new_tables(), progress or _ignore)
 
-    DEBUG.update(satellites=found.satellites, geometry=found.tracking.geometry, timeline=found.timeline, tables=new_tables(), rank=found.tracking.rank)
+    DEBUG.update(
+        satellites=found.satellites,
+        geometry=found.tracking.geometry,
+        timeline=found.timeline,
+        tables=new_tables(),
+        rank=found.tracking.rank,
+    )
     rank = np.zeros(len(observations.times), np.int64)
     rank[found.timeline.epochs] = found.tracking.rank
     pairs = list(zip(found.satellites, tracks, strict=True))
@@ -114,9 +120,9 @@ def _search(
 def _round(
     satellites: list[Series], tracking: Tracking, silent_odds: float, tables: Floats, progress: Callable[[float], None]
 ) -> None:
-    fresh = tracking.update(lambda share: progress(share / 2))
+    moved = tracking.update(lambda share: progress(share / 2))
     for column, series in enumerate(satellites):
-        mark_range_jumps(series, tracking.geometry, column, fresh)
+        mark_range_jumps(series, tracking.geometry, column, moved)
         decide(series, tracking.geometry, column, silent_odds, tables)
         progress((1 + (column + 1) / len(satellites)) / 2)
 

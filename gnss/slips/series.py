@@ -114,19 +114,22 @@ def _fill_steps(
             series.step_m[row, signal] = step_m - (jumps_m[places[row]] - jumps_m[places[before]])
 
 
-@kernel
 def increments(series: Series) -> Floats:
-    """The repaired steps between neighbouring epochs of the timeline, NaN where open; shape (row, signal)."""
-    table_m = np.empty_like(series.step_m)
-    for row in range(len(table_m)):
-        for signal in range(table_m.shape[1]):
-            table_m[row, signal] = increment(series, row, signal)
+    """The repaired steps between neighbouring epochs of the timeline, NaN where open; shape (signal, row)."""
+    table_m = np.empty(series.step_m.shape[::-1])
+    gather_increments(series, np.arange(table_m.shape[1]), np.arange(len(table_m)), table_m)
     return table_m
 
 
 @kernel
-def increment(series: Series, row: int, signal: int) -> float:
-    before = series.previous[row, signal]
-    if before < 0 or series.state[row, signal] & OPEN or series.places[row] - series.places[before] > 1:
-        return np.nan
-    return float(series.step_m[row, signal] - series.cycles[row, signal] * series.wavelength_m[signal])
+def gather_increments(series: Series, rows: Integers, signals: Integers, table_m: Floats) -> None:
+    """Fill the corner of a (signal, row) table with ``increments``. Rows below 1 have none."""
+    places, previous, state = series.places, series.previous, series.state
+    step_m, cycles, wavelength_m = series.step_m, series.cycles, series.wavelength_m
+    for slot in range(len(rows)):
+        row = max(rows[slot], 0)
+        adjacent = row > 0 and places[row] == places[row - 1] + 1
+        for k in range(len(signals)):
+            signal = signals[k]
+            usable = adjacent and previous[row, signal] == row - 1 and not state[row, signal] & OPEN
+            table_m[k, slot] = step_m[row, signal] - cycles[row, signal] * wavelength_m[signal] if usable else np.nan

@@ -17,13 +17,13 @@ def merge_signals(increments_m: Floats, ionosphere: Floats, ticks: Integers) -> 
 
     A row with one band borrows the ionosphere of its neighbours, so the bands may change at any epoch.
     """
-    n_rows, n_signals = increments_m.shape
+    n_signals, n_rows = increments_m.shape
     range_m, mean_factor, delay_m = np.empty(n_rows), np.empty(n_rows), np.empty(n_rows)
     weights, last = np.empty(n_rows), -1
     for row in range(n_rows):
         count, total_m, total, squares, product_m, least, most = 0, 0.0, 0.0, 0.0, 0.0, np.inf, 0.0
         for signal in range(n_signals):
-            value_m, factor = increments_m[row, signal], ionosphere[signal]
+            value_m, factor = increments_m[signal, row], ionosphere[signal]
             if not np.isnan(value_m):
                 count, total_m, total = count + 1, total_m + value_m, total + factor
                 squares, product_m = squares + factor * factor, product_m + factor * value_m

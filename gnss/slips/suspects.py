@@ -30,12 +30,12 @@ def _suspect(series: Series, row: int, signal: int, score: float, weakness: int)
 
 
 @kernel
-def mark_range_jumps(series: Series, geometry: Geometry, column: int, fresh: Mask) -> None:
-    """At the epochs just fitted, mark the steps that the other satellites contradict or cannot check."""
+def mark_range_jumps(series: Series, geometry: Geometry, column: int, moved: Mask) -> None:
+    """Where the prediction is new, mark the steps that the other satellites contradict or cannot check."""
     for row in range(len(series.places)):
         place = series.places[row]
         sigma_m = geometry.sigma_m[place, column]
-        if not fresh[place] and not np.isnan(sigma_m):
+        if not moved[place, column]:
             continue
         misfit_m = abs(geometry.observed_m[place, column] - geometry.predicted_m[place, column])
         score = misfit_m / sigma_m if misfit_m > _LEAST_RANGE_M else 0.0
@@ -50,13 +50,13 @@ def mark_range_jumps(series: Series, geometry: Geometry, column: int, fresh: Mas
 @kernel
 def mark_difference_jumps(series: Series, increments_m: Floats) -> None:
     """Mark the steps that stand out in the difference of any two signals, from which range and clock drop out."""
-    n_rows, n_signals = increments_m.shape
+    n_signals, n_rows = increments_m.shape
     rows, values_m, misfit_m = np.empty(n_rows, np.int64), np.empty(n_rows), np.empty(n_rows)
     for first in range(n_signals):
         for second in range(first):
             count = 0
             for row in range(n_rows):
-                rows[count], values_m[count] = row, increments_m[row, first] - increments_m[row, second]
+                rows[count], values_m[count] = row, increments_m[first, row] - increments_m[second, row]
                 count += not np.isnan(values_m[count])
             if count < 5:
                 continue

@@ -96,14 +96,19 @@ def _decide_group(
     exact, chance, pass_chance = np.zeros(size), np.zeros(size), 1 - _PASS_GROWTH * silent_odds
     if support > 0:
         free_log_odds = math.log(_FREE_ODDS + _FREE_ODDS_PER_DOUBT * _doubts_nearby(series, row, group))
-        freedom, log_odds = 1 / (1 / _FREEDOM + 1 / support + ((n_ticks - 1) / _GAP_TICKS) ** 2), math.log(_ANNOUNCED_ODDS if announced else silent_odds)
+        freedom, log_odds = (
+            1 / (1 / _FREEDOM + 1 / support + ((n_ticks - 1) / _GAP_TICKS) ** 2),
+            math.log(_ANNOUNCED_ODDS if announced else silent_odds),
+        )
         exact, chance = weigh(cycles, covariance, glitches, units, announced, log_odds, free_log_odds, freedom)
         weak, slipped = False, announced != 0
         for k in range(size):
             weak |= covariance[k, k] > _WEAK_CYCLES**2 and (series.holds_integers or states & WEAK != 0)
             slipped |= exact[k] != 0
         if weak and not slipped:
-            rival, chance = weigh(cycles, covariance, glitches, units, announced, math.log(_WEAK_ODDS), free_log_odds, freedom)
+            rival, chance = weigh(
+                cycles, covariance, glitches, units, announced, math.log(_WEAK_ODDS), free_log_odds, freedom
+            )
             for k in range(size):
                 chance[k] = 1 - chance[k] if rival[k] else chance[k]
             pass_chance = _WEAK_PASS_CHANCE
