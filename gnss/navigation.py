@@ -20,7 +20,7 @@ _FIX_EVERY_S = 30.0  # The same holds for a receiver in low orbit.
 _N_CHECKS = 12  # Epochs at which the header's position is compared with one from code.
 _SAME_PLACE_M = 20e3  # That turns directions by at most 0.2 degrees.
 _RANGE_ERROR_M = 2e3  # Typical of these orbits.
-_FIX_STEPS = 10
+_PLAIN_STEPS, _FIX_STEPS = 4, 12  # From the Earth's centre, four steps come close enough to tell outliers.
 _MIN_SATELLITES = 5  # Four fit any code, however wrong.
 
 
@@ -123,13 +123,13 @@ def _fix(observations: Observations, orbits: dict[str, Floats], epochs: Integers
         return epochs[enough], np.zeros((0, 3))
 
     solution_m = np.zeros((len(range_m), 4))  # Position and clock.
-    for _ in range(_FIX_STEPS):
+    for step in range(_FIX_STEPS):
         offsets_m = solution_m[:, np.newaxis, :3] - satellites_m
         distance_m = np.sqrt(np.vecdot(offsets_m, offsets_m)) + 1e-3
         residual_m = range_m - distance_m - solution_m[:, 3:]
         # Cauchy's weights, so that a wrong orbit or a code that is off by a millisecond drops out.
         spread_m = np.maximum(np.nanmedian(np.abs(residual_m), axis=1, keepdims=True), _RANGE_ERROR_M)
-        weights = np.nan_to_num(1 / (1 + (residual_m / (2 * spread_m)) ** 2))
+        weights = np.nan_to_num(1 / (1 + (step >= _PLAIN_STEPS) * (residual_m / (2 * spread_m)) ** 2))
         design = np.dstack([offsets_m / distance_m[..., np.newaxis], np.ones_like(distance_m)])
         weighted = design.mT * weights[:, np.newaxis]
         normal = weighted @ design + 1e-9 * np.eye(4)

@@ -189,6 +189,8 @@ def _satellites(systems: str, rng: np.random.Generator) -> Iterator[tuple[str, t
     for system in sorted(set(systems)):
         _, n_planes, n_satellites, radius_m, inclination_degrees, _ = _CONSTELLATIONS[system]
         first_node, first_place = rng.random(2)
+        if system == "J":  # Its satellites share one ground track, over 135 degrees east.
+            first_place = 135 / 360 - first_node
         for index in range(n_satellites):
             plane, slot = divmod(index, n_satellites // n_planes)
             node = first_node + plane / n_planes

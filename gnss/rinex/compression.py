@@ -3,22 +3,22 @@
 import bz2
 import gzip
 import io
+import lzma
 import re
 import shutil
-import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import IO
 
 from ..errors import RinexError
+from .compact import Piece, expand, shrink
 from .text import MAX_BYTES
 
-Piece = bytes | memoryview
-
 _WRAPPERS = {b"\x1f\x8b": "gz", b"BZ": "bz2", b"\x1f\x9d": "Z", b"PK": "zip"}
-_UNPACKING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
+_UNPACKING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _HEAD_BYTES = 1024
 _COMPACT = b"COMPACT RINEX"
 _GZIP_LEVEL = 4
@@ -57,36 +57,42 @@ def unpack(source: Path | bytes, name: str, check_head: Callable[[bytes, str], o
         if _COMPACT not in head[:80]:
             check_head(head, name)
 
-    too_large = RinexError(name, f"more than the limit of {MAX_BYTES / 1e9:g} GB of text")
+    try:
+        text, wrapper = _unwrapped(source, name, check)
+        check(text[:_HEAD_BYTES])
+        if _COMPACT not in text[:80]:
+            return text, wrapper
+        sink = _Sink(MAX_BYTES, check)
+        with closing(expand([text], name)) as blocks:
+            for block in blocks:
+                sink.write(block)
+        return sink.getvalue(), f"crx.{wrapper}".rstrip(".")
+    except _EnoughError:
+        raise RinexError(name, f"more than the limit of {MAX_BYTES / 1e9:g} GB of text") from None
+
+
+def _unwrapped(source: Path | bytes, name: str, check: Callable[[bytes], None]) -> tuple[bytes, str]:
     if isinstance(source, Path) and not source.is_file():
-        source = source.read_bytes()  # A pipe cannot be read twice.
+        with source.open("rb") as pipe:  # It cannot be read twice.
+            sink = _Sink(MAX_BYTES, len)
+            shutil.copyfileobj(pipe, sink)
+        source = sink.getvalue()
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb", buffering=0) as file:
         head = file.read(_HEAD_BYTES)
-        wrapper = _WRAPPERS.get(head[:2], "")
         if file.seek(0, io.SEEK_END) > MAX_BYTES:
-            raise too_large
+            raise _EnoughError
         file.seek(0)
-        if wrapper:
-            sink = _Sink(MAX_BYTES, check)
-            try:
-                _unwrap(file, wrapper, sink)
-            except _EnoughError:
-                raise too_large from None
-            except RinexError:
-                raise
-            except _UNPACKING_ERRORS as error:
-                raise RinexError(name, f"the {wrapper} data is damaged and cannot be unpacked: {error}") from None
-            text = sink.getvalue()
-        else:
+        if not (wrapper := _WRAPPERS.get(head[:2], "")):
             check(head)
-            text = file.read()
-    check(text[:_HEAD_BYTES])
-    if _COMPACT not in text[:80]:
-        return text, wrapper
-    text = _run_hatanaka("crx2rnx", text, name, "the Hatanaka data is damaged and cannot be unpacked")
-    if len(text) > MAX_BYTES:
-        raise too_large
-    return text, f"crx.{wrapper}".rstrip(".")
+            return file.read(), wrapper
+        sink = _Sink(MAX_BYTES, check)
+        try:
+            _unwrap(file, wrapper, sink)
+        except RinexError:
+            raise
+        except _UNPACKING_ERRORS as error:
+            raise RinexError(name, f"the {wrapper} data is damaged and cannot be unpacked: {error}") from None
+        return sink.getvalue(), wrapper
 
 
 def read_head(path: Path, n_bytes: int) -> bytes:
@@ -117,17 +123,6 @@ def _unwrap(file: IO[bytes], wrapper: str, sink: _Sink) -> None:
         shutil.copyfileobj(gzip.open(file) if wrapper == "gz" else bz2.open(file) if wrapper else file, sink)  # noqa: SIM115
 
 
-def _run_hatanaka(program: str, text: bytes, name: str, failure: str) -> bytes:
-    import hatanaka
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", f"{program}: ")  # It warns where it skips data or writes a corrupt value.
-        try:
-            return bytes(getattr(hatanaka, program)(text))
-        except (hatanaka.HatanakaException, UserWarning) as error:
-            raise RinexError(name, f"{failure}: {' '.join(str(error).split())[:200]}") from None
-
-
 def split_name(name: str) -> tuple[str, bool, str]:
     """Return a file name without its wrapper's ending, whether that names Hatanaka's format, and the wrapper."""
     stem, dot, ending = name.rpartition(".")
@@ -136,30 +131,11 @@ def split_name(name: str) -> tuple[str, bool, str]:
     return stem, bool(re.search(r"\.(crx|\d\dd)$", stem, re.IGNORECASE)), wrapper
 
 
-def check_hatanaka(text: bytes, name: str) -> None:
-    """Raise unless the text survives Hatanaka's format, which cares for neither blanks nor a zero before the point."""
-    failure = "Hatanaka compression cannot hold this file, so choose a name such as .rnx.gz"
-    back = _run_hatanaka("crx2rnx", _run_hatanaka("rnx2crx", text, name, failure), name, failure)
-    for line, (old, new) in enumerate(zip(io.BytesIO(text), _padded(io.BytesIO(back)), strict=False), 1):
-        if old.rstrip() != new.rstrip() and _essence(old) != _essence(new):
-            raise RinexError(name, f"{failure}: line {line} would change")
-
-
-def _padded(lines: Iterable[bytes]) -> Iterator[bytes]:
-    yield from lines
-    while True:
-        yield b""
-
-
-def _essence(line: bytes) -> list[bytes]:
-    return re.sub(rb"(?<![\d])0\.|-0?(?=\.000)", lambda match: b"." * match[0].endswith(b"."), line).split()
-
-
 def compress(pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
-    """Compress text as a file name says. Only gzip and bzip2 work piece by piece."""
+    """Compress text as a file name says. All but .Z work piece by piece."""
     _, compact, wrapper = split_name(name)
     if compact:
-        pieces = [_run_hatanaka("rnx2crx", _join(pieces), name, "Hatanaka compression failed")]
+        pieces = shrink(pieces, name)
     if wrapper == "Z":
         import ncompress
 

@@ -67,7 +67,7 @@ def read_fields(
                 while codes[np.uint64(first)] == _BLANK:
                     first += 1
                 sign = codes[np.uint64(first)]
-                for offset in range(first + (sign == _MINUS or sign == _PLUS), at + POINT_COLUMN):
+                for offset in range(first + ((sign == _MINUS) | (sign == _PLUS)), at + POINT_COLUMN):
                     digit = np.int64(codes[np.uint64(offset)]) - _ZERO
                     value, bad = value * 10 + digit, bad | (digit & 255 > 9)
                 for column in range(POINT_COLUMN + 1, VALUE_BYTES):

@@ -80,13 +80,13 @@ def check_first_line(head: bytes, name: str) -> tuple[float, str]:
     content, label = split_label(first)
     if not head.strip():
         raise RinexError(name, "the file is empty")
+    if b"RINEX VERSION / TYPE" in first and b"\r" in first.rstrip():
+        raise RinexError(name, "lines end in a bare carriage return; convert the endings to LF or CRLF", 1)
     if label != "RINEX VERSION / TYPE":
         if head.lstrip().startswith(b"<"):
             raise RinexError(name, "this is an HTML or XML page, not RINEX; a download may have failed", 1)
         if head.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise RinexError(name, "the text is UTF-16, and RINEX is ASCII; save it as ASCII or UTF-8", 1)
-        if b"RINEX VERSION / TYPE" in first and b"\r" in first.rstrip():
-            raise RinexError(name, "lines end in a bare carriage return; convert the endings to LF or CRLF", 1)
         raise RinexError(name, "not a RINEX file: it does not start with RINEX VERSION / TYPE", 1)
     match = re.match(r"\s*(\d{1,2}(?:\.\d*)?)\s+(\S)", content, re.ASCII)
     if match is None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.arrays import Floats, Mask
+from ...core.arrays import Floats, Integers, Mask
 from ..errors import RinexError
 from ..observations import Observations, Track
 from .compression import unpack
@@ -81,6 +81,8 @@ def _parse(text: Text, compression: str) -> Rinex:
             text, replace(records, layouts=[replace(old, strength_bytes=VALUE_BYTES) for old in records.layouts])
         )
         tracks, damaged = build_tracks(index, header)
+    else:
+        damaged[_cut_records(index)] = True
     for group in index.groups:
         if not group.places:
             text.warn(
@@ -88,7 +90,7 @@ def _parse(text: Text, compression: str) -> Rinex:
             )
     unread = _report_damage(index, damaged, tracks)
     if not tracks and (damaged.any() or len(records.unread)):
-        raise RinexError(text.name, f"no phase can be read: {text.warnings()[0]}")
+        raise text.refusal("no phase can be read")
     return Rinex(
         text.name,
         text.content,
@@ -116,6 +118,24 @@ def _has_narrow_strengths(index: Index) -> bool:
             )
             n_narrow, n_wide = n_narrow + int(narrow.sum()), n_wide + int(wide.sum())
     return n_narrow > 0 and n_wide == 0
+
+
+def _cut_records(index: Index) -> Integers:
+    """Return the records with a line that stops inside a value, of whatever type."""
+    text, records = index.text, index.records
+    old = records.layouts[0].version < 3
+    lengths = np.diff(text.starts) - np.uint32(1)
+    into_field = (lengths - np.uint32(0 if old else 3)) % np.uint32(FIELD_BYTES)
+    lines = np.flatnonzero((into_field > 0) & (into_field < VALUE_BYTES) & (lengths > 0))
+    owners = np.searchsorted(records.lines, lines.astype(np.int32), side="right") - 1
+    lines, owners = lines[owners >= 0], owners[owners >= 0]
+    heights = np.array([layout.lines_per_record for layout in records.layouts])[records.layout_indices[owners]]
+    inside = lines < records.lines[owners] + heights
+    lines, owners = lines[inside], owners[inside]
+    blank = text.column(lines, lengths[lines] - np.uint32(1)) == ord(" ")
+    if len(lines) and lines[-1] == len(text) - 1 and text.content.endswith(b" "):
+        text.warn(lines[-1], "the file ends inside a record")
+    return owners[~blank]
 
 
 def _report_damage(index: Index, damaged: Mask, tracks: tuple[Track, ...]) -> dict[str, list[int]]:

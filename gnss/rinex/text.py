@@ -55,6 +55,11 @@ class Text:
         if self._counts[cause] <= WARNINGS_PER_CAUSE:
             self._warnings.append((int(line) + 1, cause, cause.format(**details)))
 
+    def refusal(self, cause: str) -> RinexError:
+        """Turn the first warning into an error, for a file in which the damage leaves nothing to work on."""
+        line, _, message = min(self._warnings)
+        return RinexError(self.name, f"{cause}: {message.partition(';')[0]}", line)
+
     def warnings(self) -> tuple[str, ...]:
         """Return the first few warnings of each cause, in the order of their lines."""
         shown: Counter[str] = Counter()

@@ -42,5 +42,5 @@ def order_epochs(minutes: Times, nanoseconds: Integers, time_system: str) -> tup
         # NumPy has no name for 23:59:60, so a leap second is squeezed into the day's last microsecond.
         leaping = to_gps_time(times, time_system) != steady
         into_leap = within[first][leaping] - 60 * SECOND
-        times[leaping] += into_leap // 1000 - into_leap - np.timedelta64(1, "us")
+        times[leaping] += into_leap // 10**6 - into_leap - np.timedelta64(1, "us")
     return times, elapsed_s(steady), index

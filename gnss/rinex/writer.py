@@ -13,7 +13,8 @@ import numpy as np
 from ...core.arrays import Floats, Integers, Mask
 from ..errors import RinexError
 from ..observations import LOST_LOCK, Track
-from .compression import Piece, check_hatanaka, compress, read_head, split_name
+from .compact import Piece, check_lossless
+from .compression import compress, read_head, split_name
 from .fields import CLEAR, HIGHEST, LOWEST, SET, Bytes, patch_fields
 from .reader import Rinex
 from .records import Indices
@@ -196,7 +197,7 @@ def _check_name(rinex: Rinex, name: str) -> None:
     if wrapper == "zip":
         raise RinexError(name, "zip cannot be written, so choose a name such as .rnx.gz")
     if compact and not rinex.compression.startswith("crx"):  # What came out of that format fits into it.
-        check_hatanaka(rinex.text, name)
+        check_lossless(rinex.text, name)
 
 
 def written_by_us(path: Path) -> bool:
