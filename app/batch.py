@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from ..gnss.consecutive import context
 from ..gnss.corrections import Carry
 from ..gnss.stations import Span, find_chains, possible_neighbours, survey
-from .console import describe
+from .console import describe, shown
 from .jobs import Job, Outcome, Settings, Task, run_job
-from .ledger import Ledger
+from .ledger import Ledger, Surroundings
 from .workers import open_workers
 
 _FILES_PER_JOB = 16  # Of one recording. More spares reading the neighbours twice; fewer loses less in a crash.
@@ -65,12 +65,12 @@ class Batch:
         return self._outcomes
 
     def _plan(self, tasks: Sequence[Task], executor: Executor) -> None:
+        for task in tasks:
+            self._ledger.stamp(task)
         alone = {task.input.path: task for task in tasks}
         groups = possible_neighbours(alone) if len(tasks) > 1 else []
         spans = {path: self._ledger.span(alone[path]) for group in groups for path in group}
         unknown = [path for path, span in spans.items() if span is None]
-        for path in unknown:
-            self._ledger.fingerprint(alone[path], ())  # Stamps the file before it is read.
         for path, span in zip(unknown, executor.map(survey, unknown), strict=True):
             spans[path] = span
             self._progress(0.0)
@@ -87,7 +87,7 @@ class Batch:
         waiting = self._waiting
         while in_hand or (waiting and not lost):
             if waiting and not lost and len(in_hand) < most_in_hand:
-                remainder = self._skip_finished(waiting.popleft())
+                remainder = self._skip_ahead(waiting.popleft())
                 if remainder.first < len(remainder.tasks):
                     try:
                         in_hand[executor.submit(run_job, self._job(remainder), self._settings)] = remainder
@@ -98,6 +98,8 @@ class Batch:
                 done = wait(in_hand, return_when=FIRST_COMPLETED).done
             for future in done:
                 remainder = in_hand.pop(future)
+                if future.cancelled():
+                    raise ConnectionError("the connection to the cluster was lost; a rerun goes on from here")
                 if isinstance(error := future.exception(), BrokenExecutor):
                     lost.append(remainder)
                 elif error is not None:
@@ -107,42 +109,50 @@ class Batch:
                     self._absorb(remainder, future.result())
         return lost
 
-    def _fingerprint(self, remainder: _Remainder, index: int) -> str:
-        near = context(remainder.chain, index, self._settings.options) if remainder.chain else range(0)
-        return self._ledger.fingerprint(
-            remainder.tasks[index], [remainder.chain[other] for other in near if other != index]
-        )
+    def _surroundings(self, remainder: _Remainder, index: int) -> Surroundings:
+        near = context(remainder.chain, index, self._settings.options) if remainder.chain else range(1)
+        tasks = remainder.tasks
+        return Surroundings(tasks[index], tasks[near.start : index], tasks[index + 1 : near.stop])
 
     def _finished(self, remainder: _Remainder, index: int, carry: Carry | None) -> Outcome | None:
-        fingerprint = self._fingerprint(remainder, index)
-        return None if self._settings.force else self._ledger.finished(remainder.tasks[index], fingerprint, carry)
+        return None if self._settings.force else self._ledger.finished(self._surroundings(remainder, index), carry)
 
-    def _skip_finished(self, remainder: _Remainder) -> _Remainder:
+    def _skip_ahead(self, remainder: _Remainder) -> _Remainder:
+        """Pass the files that are finished, or all if doing them would leave a step before an earlier output."""
+        starting = remainder.first == 0
+        if starting:
+            remainder = replace(remainder, carry=self._ledger.inherited(remainder.tasks[0]))
         while remainder.first < len(remainder.tasks):
             if (outcome := self._finished(remainder, remainder.first, remainder.carry)) is None:
                 break
             remainder = self._advance(remainder, outcome)
+        if starting and not self._settings.force and (dependent := self._ledger.dependent(remainder.tasks[-1])):
+            for task in remainder.tasks[remainder.first :]:
+                cause = f"its corrections run on into {shown(dependent)}; give that file's input too, or --force"
+                remainder = self._advance(remainder, Outcome(error=f"{task.input.label}: {cause}"))
         return remainder
 
     def _job(self, remainder: _Remainder) -> Job:
         """The next files that need doing, with as much of the chain as they depend on."""
         first, chain, options = remainder.first, remainder.chain, self._settings.options
+        carry = remainder.carry if first else remainder.carry.severed()
         if not chain:
-            return Job(tuple(remainder.tasks))
+            return Job(tuple(remainder.tasks), carry=carry)
         stop = first + 1
         while stop < min(first + _FILES_PER_JOB, len(chain)) and self._finished(remainder, stop, None) is None:
             stop += 1
         needed = [other for index in range(first, stop) for other in context(chain, index, options)]
         nearby = tuple(chain[min(needed) : max(needed) + 1])
-        return Job(tuple(remainder.tasks[first:stop]), nearby, first - min(needed), remainder.carry)
+        return Job(tuple(remainder.tasks[first:stop]), nearby, first - min(needed), carry)
 
     def _absorb(self, remainder: _Remainder, outcomes: list[Outcome]) -> None:
         for outcome in outcomes:
             index, task = remainder.first, remainder.tasks[remainder.first]
             if not outcome.error:
                 try:
-                    fingerprint = self._fingerprint(remainder, index)
-                    self._ledger.save(task, fingerprint, remainder.carry, self._spans.get(task), outcome)
+                    self._ledger.save(
+                        self._surroundings(remainder, index), remainder.carry, self._spans.get(task), outcome
+                    )
                 except OSError as error:
                     outcome = Outcome(error=describe(error))
             if outcome.error:

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import typer
 
@@ -27,10 +28,15 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def shown(path: str | Path) -> str:
+    """A path as short as it can be given from here without going up."""
+    return str(path).removeprefix(os.path.join(Path.cwd(), ""))  # noqa: PTH118
+
+
 def describe(error: BaseException) -> str:
     """The one line that tells a user what went wrong."""
     if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}"
+        return f"{shown(error.filename)}: {error.strerror}"
     return "not enough memory" if isinstance(error, MemoryError) else str(error)
 
 

@@ -78,13 +78,13 @@ class Outcome:
     carry: Carry = field(default_factory=Carry)
 
 
-def run_job(job: Job, settings: Settings, progress: Callable[[float], None] | None = None) -> list[Outcome]:
+def run_job(job: Job, settings: Settings) -> list[Outcome]:
     """An outcome per task, up to and including the first that fails."""
     outcomes: list[Outcome] = []
     try:
         if not job.chain:
-            source = job.tasks[0].input
-            return [deliver(search(source.path, source.label, settings, progress), job.tasks[0], settings)]
+            (task,) = job.tasks
+            return [deliver(search(task.input.path, task.input.label, settings, job.carry), task, settings)]
         indices = range(job.first, job.first + len(job.tasks))
         results = repair_chain(job.chain, indices, settings.options, job.carry, nav=settings.nav)
         outcomes.extend(deliver(next(results), task, settings) for task in job.tasks)
@@ -93,10 +93,14 @@ def run_job(job: Job, settings: Settings, progress: Callable[[float], None] | No
     return outcomes
 
 
-def search(source: Path | bytes, label: str, settings: Settings, progress: Callable[[float], None] | None) -> Repair:
+def search(
+    source: Path | bytes, label: str, settings: Settings, carry: Carry, progress: Callable[[float], None] | None = None
+) -> Repair:
     if isinstance(source, Path) and source.is_dir():
         raise ValueError(f"{label}: this folder holds no RINEX observation files")
-    return repair_recording(load(source, label), settings.options, Neighbours(), nav=settings.nav, progress=progress)
+    return repair_recording(
+        load(source, label), settings.options, Neighbours(carry=carry), nav=settings.nav, progress=progress
+    )
 
 
 def deliver(result: Repair, task: Task, settings: Settings) -> Outcome:

@@ -1,12 +1,18 @@
 """The ``noisespace`` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 
 import typer
 
 from . import gnss
+
+# Importing numba makes some 200,000 objects that stay. At the default of 700, looking for cycles among them takes long.
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 commands = typer.Typer(
     help="Repair GNSS cycle slips and find failed antenna elements.",
@@ -21,6 +27,22 @@ commands.command(no_args_is_help=True)(gnss.detect)
 
 
 def main() -> None:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] != ["mimo"]:  # GNSS matrices are too small to share out, and files go to processes instead.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that temporary files are removed.
-    commands()
+    statuses: list[int] = []
+    atexit.register(_leave, statuses)  # Registered first, so it runs after every library's own.
+    try:
+        commands()
+    except SystemExit as leaving:
+        statuses += [leaving.code] if isinstance(leaving.code, int) else []
+        raise
+
+
+def _leave(statuses: list[int]) -> None:
+    """End the process without taking numba's objects apart one by one, which costs a tenth of a second."""
+    for status in statuses:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..gnss.corrections import Carry
 from ..gnss.files import check_output, remove_partials
 from ..gnss.rinex import written_by_us
 from ..gnss.rinex.text import MAX_BYTES
@@ -150,7 +151,7 @@ def _inode(path: Path) -> int | None:
 def _run_directly(task: Task, request: Request) -> Iterator[tuple[list[Outcome], Iterable[Row]]]:
     source = _read_standard_input() if task.input is _STANDARD_INPUT else task.input.path
     with announcing_compilation(), progress_bar("Searching") as progress:
-        result = search(source, task.input.label, request.settings, progress)
+        result = search(source, task.input.label, request.settings, Carry(), progress)
         outcome = deliver(result, task, request.settings)
         if request.to_standard_output:
             sys.stdout.buffer.writelines(result.pieces())

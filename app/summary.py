@@ -3,11 +3,10 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TextIO
 
 from ..gnss.quality import SystemCounts
-from .console import printable
+from .console import printable, shown
 from .jobs import EVENT_COLUMNS, Outcome, Task
 from .tables import Format, Row, write_table
 
@@ -39,7 +38,7 @@ def file_rows(tasks: Sequence[Task], outcomes: Sequence[Outcome]) -> list[Row]:
         totals = [sum(row[SystemCounts._fields.index(name)] for row in outcome.systems) for name in FILE_COLUMNS[3:6]]
         counts = outcome.n_epochs, *totals, outcome.n_clock_jumps, len(outcome.warnings)
         status = "skipped" if outcome.skipped else "done"
-        rows.append((task.input.label, status, *counts, _shown(outcome.output), outcome.remark))
+        rows.append((task.input.label, status, *counts, shown(outcome.output), outcome.remark))
     return rows
 
 
@@ -57,9 +56,9 @@ def print_file(stream: TextIO, task: Task, outcome: Outcome) -> None:
         line(f"Ended {corrections} with a flag, at a long gap or where the next file may follow.")
     if outcome.output:
         verb = "Skipped, as nothing has changed since the run that wrote" if outcome.skipped else "Wrote"
-        line(f"{verb} {_shown(outcome.output)}" + (f" ({outcome.remark})" if outcome.remark else ""))
+        line(f"{verb} {shown(outcome.output)}" + (f" ({outcome.remark})" if outcome.remark else ""))
     if task.report is not None:
-        line(f"Report: {_shown(str(task.report))}")
+        line(f"Report: {shown(task.report)}")
 
 
 def print_batch(stream: TextIO, rows: Sequence[Row]) -> None:
@@ -78,8 +77,3 @@ def print_events(rows: Iterable[Row], format: Format, *, single: bool, elevation
     used = [index for index, name in enumerate(EVENT_COLUMNS) if not dropped.get(name)]
     write_table(sys.stdout, [EVENT_COLUMNS[i] for i in used], ([row[i] for i in used] for row in rows), format)
     sys.stdout.flush()
-
-
-def _shown(output: str) -> str:
-    path = Path(output)
-    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else output

@@ -41,14 +41,14 @@ def write_table(stream: TextIO, columns: Sequence[str], rows: Iterable[Row], for
 
 
 def check_table(path: Path, columns: Sequence[str], *, inputs: Iterable[Path], force: bool) -> None:
-    """Refuse to replace anything but an earlier table that starts with the same columns."""
+    """Refuse to replace anything but an earlier table with the same columns."""
 
     def ours(path: Path) -> bool:
         with path.open("rb") as file:
             start = file.read(_PEEK_BYTES).decode("latin-1")
         if start.startswith("[\n"):
-            return start == "[\n]\n" or all(f'"{column}": ' in start.splitlines()[1] for column in columns)
-        return ",".join(columns) in start.partition("\n")[0]
+            return start == "[\n]\n" or all(f'"{column}": ' in start.split("\n")[1] for column in columns)
+        return start.startswith(",".join(columns) + "\n")
 
     check_output(path, inputs=inputs, force=force, ours=ours)
 

@@ -7,9 +7,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..gnss.repairing import repair
 from ..gnss.rinex.compression import split_name
 
 Result = TypeVar("Result")
@@ -61,6 +63,8 @@ def open_workers(n_processes: int, scheduler: str | None) -> Iterator[tuple[Exec
     elif n_processes == 1:
         yield Inline(), 1
     else:
+        # Loading the kernels here, or compiling them on a first run, spares every worker from doing so.
+        repair(files("noisespace.data").joinpath("sample.rnx.gz").read_bytes())
         others = set(multiprocessing.active_children())
         with ProcessPoolExecutor(n_processes, initializer=_become_worker) as pool:
             try:

@@ -62,6 +62,10 @@ class Carry:
     arcs: Mapping[str, Sequence[float]] = field(default_factory=dict)
     mended_ms: int = 0
 
+    def severed(self) -> "Carry":
+        """For a file that cannot be searched together with the one before: each corrected arc ends at its start."""
+        return Carry({name: (state[0], 0, 0) for name, state in self.arcs.items() if state[0]})
+
 
 @dataclass(frozen=True)
 class Sequel:

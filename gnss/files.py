@@ -1,5 +1,6 @@
 """Write files so that nothing is lost."""
 
+import errno
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -16,11 +17,11 @@ def check_output(path: Path, *, inputs: Iterable[Path], force: bool, ours: Calla
     if not path.exists():
         return
     if not path.is_file():
-        raise FileExistsError(f"{path}: is not a regular file, so it cannot be replaced")
+        raise FileExistsError(errno.EEXIST, "is not a regular file, so it cannot be replaced", str(path))
     if any(source.exists() and path.samefile(source) for source in inputs):
-        raise FileExistsError(f"{path}: is an input, and an input is never written over")
+        raise FileExistsError(errno.EEXIST, "is an input, and an input is never written over", str(path))
     if not force and not ours(path):
-        raise FileExistsError(f"{path}: exists, and is not an earlier output of this kind; --force replaces it")
+        raise FileExistsError(errno.EEXIST, "exists, and is no earlier output of ours; --force replaces it", str(path))
 
 
 @contextmanager

@@ -103,7 +103,7 @@ def repair_recording(
     edits, carry = plan_edits(own, findings, options, recording.unwritable, neighbours.carry, neighbours.sequel)
     events = list_events(own, findings, edits, options, sky)
     joined = bool(neighbours.before or neighbours.sequel.duration_s)
-    return Repair(recording, options, findings, sky, edits, events, tuple(warnings), carry, joined)
+    return Repair(recording, options, findings, sky, edits, events, not obstacle, tuple(warnings), carry, joined)
 
 
 def _obstacle(own: Observations, whole: Observations, options: Options) -> str:

@@ -30,6 +30,7 @@ class Repair:
     Attributes:
         edits: By satellite, for those that were touched.
         events: What was found and done.
+        searched: False if there was no phase, or too little to judge.
         warnings: What is odd or damaged in the input, and why it was not searched, if it was not.
         carry: The corrections that run on into the next file.
         joined: Whether it was repaired as one recording with a file before or after it.
@@ -41,6 +42,7 @@ class Repair:
     sky: Sky | None
     edits: Mapping[str, Edit]
     events: Events
+    searched: bool
     warnings: tuple[str, ...]
     carry: Carry
     joined: bool
