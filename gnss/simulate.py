@@ -98,7 +98,7 @@ def simulate(
     if min(n_epochs, n_bands) < 1 or not interval_s > 0:
         raise ValueError("n_epochs, n_bands and interval_s must be positive")
     rng = np.random.default_rng(seed)
-    grid_s = np.arange(n_epochs) * interval_s
+    grid_s = np.arange(n_epochs, dtype=np.float64) * interval_s
     tag_s, code_s, phase_s, early_s = _clock_steps(n_epochs, clock_jumps)
     drift = 30.0 + np.cumsum(rng.normal(size=n_epochs)) * 0.01 * np.sqrt(interval_s)  # In m/s.
     clock_m = np.cumsum(drift * interval_s + rng.normal(size=n_epochs) * 0.03 * np.sqrt(interval_s))
@@ -206,7 +206,7 @@ def _receiver_m(motion: Motion, times_s: Floats, rng: np.random.Generator) -> Fl
         return turn(propagate(*state, times_s), -EARTH_RAD_PER_S * times_s)
     if motion == "static":
         return np.broadcast_to(_SITE_M, (*times_s.shape, 3))
-    return _SITE_M + _path_m(motion, times_s, rng) @ horizon(_SITE_M)
+    return np.asarray(_SITE_M + _path_m(motion, times_s, rng) @ horizon(_SITE_M))
 
 
 def _path_m(motion: str, times_s: Floats, rng: np.random.Generator) -> Floats:

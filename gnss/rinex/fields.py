@@ -61,7 +61,7 @@ def read_fields(
                     values[cell] = codes[at] - _ZERO
                 continue
 
-            value, sign, bad = np.int64(0), _PLUS, False
+            value, sign, bad = np.int64(0), _PLUS, np.bool_(False)
             if at + VALUE_BYTES <= stop and codes[np.uint64(at + POINT_COLUMN)] == _POINT:
                 first = at
                 while codes[np.uint64(first)] == _BLANK:
@@ -78,10 +78,11 @@ def read_fields(
                     code = codes[np.uint64(offset)]
                     if code != _BLANK:
                         bad |= code != _ZERO and code != _POINT and code != _RETURN
-            if has_lli and at + VALUE_BYTES < stop and not bad:
+            if at + VALUE_BYTES < stop and not bad:
                 code = codes[np.uint64(at + VALUE_BYTES)]
                 if _ZERO <= code <= _NINE:
-                    lli[cell] |= code - _ZERO
+                    if has_lli:
+                        lli[cell] |= code - _ZERO
                 elif code != _BLANK:
                     for offset in range(at + VALUE_BYTES, stop):  # Nothing but the line's ending may stand there.
                         bad |= codes[offset] != _RETURN

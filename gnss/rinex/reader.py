@@ -135,7 +135,7 @@ def _cut_records(index: Index) -> Integers:
     blank = text.column(lines, lengths[lines] - np.uint32(1)) == ord(" ")
     if len(lines) and lines[-1] == len(text) - 1 and text.content.endswith(b" "):
         text.warn(lines[-1], "the file ends inside a record")
-    return owners[~blank]
+    return np.asarray(owners[~blank])
 
 
 def _report_damage(index: Index, damaged: Mask, tracks: tuple[Track, ...]) -> dict[str, list[int]]:

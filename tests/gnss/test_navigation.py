@@ -51,9 +51,11 @@ def test_sp3_gives_the_true_directions_whatever_the_header_says(precise, motion,
         header
     ]
     sky = read_sky(path, truth.observations, position_m, "GPS")
-    assert worst_degrees(sky.lines_of_sight, truth.sky.lines_of_sight) < (0.5 if motion == "orbit" else 0.03)
-    for sv, directions in truth.sky.lines_of_sight.items():  # Near the pole, where the orbit goes, only up is steady.
-        np.testing.assert_allclose(sky.lines_of_sight[sv][:, 2], directions[:, 2], rtol=0, atol=np.radians(0.03))
+    errors = np.concatenate([sky.lines_of_sight[sv] - wanted for sv, wanted in truth.sky.lines_of_sight.items()])
+    degrees = np.degrees(np.linalg.norm(errors, axis=1))
+    assert np.quantile(degrees, 0.9) < 0.02
+    # Over the pole, all satellites stand equally high for some minutes, and code gives no position.
+    assert degrees.max() < (0.5 if motion == "orbit" else 0.03)
 
 
 def test_a_satellite_with_a_wrong_code_does_not_move_the_receiver(precise):

@@ -91,6 +91,11 @@ def test_a_cut_is_noticed_in_a_type_that_the_search_does_not_need():
     assert rinex.warnings[0].startswith("line 5: S1C of G01 is cut short")
 
 
+def test_a_signal_whose_only_value_is_damaged_is_no_signal():
+    rinex = read(file(3.04, [types("L1C", "L2W", system="G")], [epoch3(0, 1), "G01" + fields(1, (2, "x"))]))
+    assert track(rinex, "G01").signals == ("L1C",)
+
+
 def test_blocks_of_zeros_from_a_power_cut():
     assert seconds(spoilt(3.04, 5, 6, "\0" * 100_000)) == ["0123", "023"]
 
