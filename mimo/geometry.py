@@ -46,7 +46,7 @@ class Geometry:
 
     @classmethod
     def grid(cls, shape: int | str, spacing: float = 0.5, calibration: ArrayLike | None = None) -> "Geometry":
-        """Return a horizontal line (``64``) or ``"ROWSxCOLUMNS"`` numbered row by row, ``spacing`` wavelengths apart."""
+        """Return a horizontal line (``64``) or ``"ROWSxCOLUMNS"`` numbered by rows, ``spacing`` wavelengths apart."""
         rows, columns = grid_shape(shape)
         if not 0 < spacing < np.inf:
             raise ValueError(f"the spacing must be a positive number of wavelengths, got {spacing}")
@@ -63,6 +63,12 @@ class Geometry:
         distances = (np.linalg.norm(self.positions - point, axis=1) for point in self.positions)
         return np.array([np.argsort(distance, kind="stable")[1:3] for distance in distances])
 
+    @cached_property
+    def edge(self) -> Floats:
+        """1 at the rim of the array, falling to about 0 a fifth of the way to its centre."""
+        edge: Floats = (np.abs(self.axes) / np.abs(self.axes).max(axis=0)).max(axis=1) ** 16
+        return edge
+
     def steering(self, directions: ArrayLike) -> Array:
         """Return the responses to directions of shape (path, axis), as (element, path). Calibration is not applied."""
         responses: Array = np.exp(2j * np.pi * self.axes @ np.reshape(directions, (-1, self.axes.shape[1])).T)
@@ -72,7 +78,9 @@ class Geometry:
         """Return the response to waves from angles off broadside, with the element as a new last axis."""
         azimuth, elevation = np.radians(azimuth_deg)[..., None], np.radians(elevation_deg)[..., None]
         horizontal, vertical = 2 * np.pi * self.positions.T
-        responses: Array = np.exp(1j * (np.sin(azimuth) * np.cos(elevation) * horizontal + np.sin(elevation) * vertical))
+        responses: Array = np.exp(
+            1j * (np.sin(azimuth) * np.cos(elevation) * horizontal + np.sin(elevation) * vertical)
+        )
         return responses
 
 

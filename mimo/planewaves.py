@@ -10,7 +10,7 @@ from ..core.compiled import kernel
 from ..core.subspace import Subspace
 from .geometry import Geometry
 from .wavefit import phases_of, settle, steer
-from .whiteness import power, shared_structure
+from .whiteness import power, shared_structure, spike_share
 
 # More would cost much time, and leave too little to predict an element from.
 _MOST_PATHS = 24
@@ -57,9 +57,15 @@ class PlaneWaves:
         if block.shape[1] != self._waves.shape[1] or weights.shape != block.shape:
             raise ValueError(f"block and weights must have shape (time, {self._waves.shape[1]}), got {block.shape}")
         self._block = np.ascontiguousarray(block, np.complex128)
-        return self.refit(weights)
+        self._start = self._directions[: self._n_paths].copy(), self._waves[: self._n_paths].copy()
+        return self._fit(weights)
 
     def refit(self, weights: Floats) -> Subspace:
+        self._n_paths = len(self._start[0])
+        self._directions[: self._n_paths], self._waves[: self._n_paths] = self._start
+        return self._fit(weights)
+
+    def _fit(self, weights: Floats) -> Subspace:
         block, in_use, n_used = _usable(self._block, weights)
         phases, directions, waves, count = self._phases, self._directions, self._waves, self._n_paths
         most, steps, added = min(self.max_paths, n_used // 2), 3, False
@@ -68,29 +74,39 @@ class PlaneWaves:
                 block, in_use, phases, directions[:count], waves[:count], steps
             )
             left = max(left, _LEAST_NOISE * total)
-            noise = left / max(n_used - count, 1)
+            noise, scatter = left / max(n_used - count, 1), _SCATTER**2 * (total - left) / max(n_used, 1)
             # A path stays at half the excess that it needs to come in, so that it does not flicker.
-            if count > most or (count and not added and least <= noise * (1 + self._bar(len(block))) / 2):
+            if count > most or (
+                count and not added and not self._stands_out(2 * least - noise, noise, scatter, residual, in_use, count)
+            ):
                 count, steps = count - 1, 1
                 directions[weakest], waves[weakest] = directions[count], waves[count]
                 continue
             if count == most or not left > 0:
                 break
             peak, cell = self._search.strongest(residual, left)
-            peak /= n_used
-            noise = max(left - peak, 0) / (n_used - count - 1)
-            if peak <= noise * self._bar(len(block)):
-                break
-            # Scatter repeats in every snapshot of a coherent signal, so its peaks stand higher than those of noise.
-            structure, _ = shared_structure(residual, in_use, count)
-            looks = len(block) / (1 + (len(block) - 1) * min(max(structure, 0), 1))
-            if peak <= self._bar(looks) * min(noise, _SCATTER**2 * (total - left) / n_used):
+            noise = max(left - peak / n_used, 0) / (n_used - count - 1)
+            if not self._stands_out(peak / n_used, noise, scatter, residual, in_use, count):
                 break
             directions[count] = self._search.direction(cell)
             steer(phases, directions[count], waves[count])
             count, steps, added = count + 1, 3, True
         self._n_paths = count
         return Subspace(waves[:count].T.copy(), max(left / (max(n_used - count, 1) * len(block)), 1e-200))
+
+    def _stands_out(
+        self, energy: float, noise: float, scatter: float, residual: Array, in_use: Floats, rank: int
+    ) -> bool:
+        """Tell whether a path explains more than noise, or the elements' scatter, would by chance."""
+        n_times = len(residual)
+        if energy <= noise * self._bar(n_times):
+            return False
+        if energy > noise * self._bar(1):
+            return True
+        scatter = min(noise, scatter + noise * spike_share(residual))
+        # Scatter, like an unflagged fault, repeats in every snapshot of a coherent signal, so its peaks stand higher.
+        structure, _ = shared_structure(residual, in_use, rank)
+        return energy > scatter * self._bar(n_times / (1 + (n_times - 1) * min(max(structure, 0), 1)))
 
     def _bar(self, looks: float) -> float:
         """Return the height, over its mean, that a spectrum of noise averaged over ``looks`` rarely reaches."""

@@ -38,6 +38,16 @@ def load_run(path: str | PathLike[str]) -> "xr.Dataset":
     return run.assign(joined)
 
 
+def holds(path: str | PathLike[str], variable: str) -> bool:
+    """Tell whether this is one of our netCDF files, with that variable."""
+    import h5py
+
+    if not h5py.is_hdf5(path):
+        return False
+    with h5py.File(path, "r") as file:
+        return "noisespace_format" in file.attrs and variable in file
+
+
 def check_format(attributes: Mapping[Any, Any]) -> None:
     version = attributes.get("noisespace_format")
     if version is None:

@@ -83,7 +83,9 @@ class _Link:
         self.receive_gains = self._scatter(scenario.receiver).astype(np.complex64)
         self.transmit_gains = self._scatter(scenario.transmitter)
         self.faults = {
-            side: place_faults([fault for fault in scenario.fault if fault.side == side], array.n_elements, self.rng[side])
+            side: place_faults(
+                [fault for fault in scenario.fault if fault.side == side], array.n_elements, self.rng[side]
+            )
             for side, array in (("receiver", self.receiver), ("transmitter", self.transmitter))
         }
         n_snapshots, n_streams = scenario.snapshots, scenario.transmitter.streams
@@ -103,7 +105,9 @@ class _Link:
         if blockage is None:
             return np.zeros((length, n_paths), np.bool_)
         at_start = rng.random(n_paths) < blockage.mean_blocked / (blockage.mean_blocked + blockage.mean_clear)
-        return np.column_stack([two_state(rng, length, blockage.mean_blocked, blockage.mean_clear, on=on) for on in at_start])
+        return np.column_stack(
+            [two_state(rng, length, blockage.mean_blocked, blockage.mean_clear, on=on) for on in at_start]
+        )
 
     def _chunks(self) -> list[tuple[Integers, Rays]]:
         size = max(self.receiver.n_elements, self.transmitter.n_elements)

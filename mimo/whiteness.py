@@ -5,6 +5,9 @@ import numpy as np
 from ..core.arrays import Array, Floats
 from ..core.compiled import kernel
 
+# Even with one look at each, few healthy elements exceed their mean energy so many times.
+_SPIKE = 5.0
+
 
 @kernel
 def power(value: complex) -> float:
@@ -44,3 +47,16 @@ def shared_structure(residual: Array, in_use: Floats, rank: int) -> tuple[float,
     n_pairs = n_times * (n_times - 1) / 2
     of_noise = n_times / (n_times + 1) / (count - rank)
     return squares / n_pairs * (n_times / count) ** 2 - of_noise, of_noise / np.sqrt(n_pairs)
+
+
+@kernel
+def spike_share(residual: Array) -> float:
+    """Return the share of the energy that lies in elements with several times the mean."""
+    energies, total, spikes = np.zeros(residual.shape[1]), 1e-300, 0.0
+    for t in range(len(residual)):
+        for i in range(len(energies)):
+            energies[i] += power(residual[t, i])
+            total += power(residual[t, i])
+    for energy in energies:
+        spikes += energy if energy * len(energies) > _SPIKE * total else 0.0
+    return spikes / total

@@ -1,0 +1,147 @@
+"""Diagnose a whole recording."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from ..core.arrays import Array, Mask
+from ..core.subspace import Model
+from .findings import Finding
+from .freesubspace import FreeSubspace
+from .geometry import Geometry
+from .monitor import Corrected, Monitor
+from .overview import Overview
+from .planewaves import PlaneWaves
+from .recordings import Recording, open_recording
+
+_LEAST_SNAPSHOTS = 16
+_SHORT_SNAPSHOTS = 256
+_LEARNED_LIMITS = "cannot see a wrong gain or phase that is there from the start or creeps in slowly"
+_FREE_LIMITS = f"{_LEARNED_LIMITS}, and fills in only noisy and offset elements"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What was found in a recording.
+
+    Attributes:
+        notes: Sentences on which model was used, and what it could not see.
+        scatter: The rms gain error of the healthy elements, if it could be measured.
+        overview: For figures.
+        corrected: The snapshots, with the samples marked in ``filled`` replaced by those of ``signal``, which is the
+            estimate of the signal without noise. All three are empty if they were handed to a ``sink``.
+    """
+
+    findings: list[Finding]
+    notes: list[str]
+    n_snapshots: int
+    n_elements: int
+    geometry: Geometry | None
+    scatter: float | None
+    overview: Overview
+    corrected: Array
+    filled: Mask
+    signal: Array
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.element is not None]
+
+    @property
+    def outages(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.element is None]
+
+    @property
+    def verdict(self) -> str:
+        """The findings in one sentence."""
+        n_faults, n_outages = len(self.faults), len(self.outages)
+        faults = f"{n_faults or 'No'} faulty element{'s' * (n_faults != 1)} found among {self.n_elements}"
+        return f"{faults}, and {n_outages or 'no'} outage{'s' * (n_outages != 1)} in {self.n_snapshots} snapshots."
+
+
+def diagnose(
+    source: Any,
+    array: Geometry | int | str | None = None,
+    *,
+    model: Model | None = None,
+    sink: Callable[[Corrected], None] | None = None,
+) -> Diagnosis:
+    """Find the faulty elements and the outages of a fully digital receive array, from its snapshots alone.
+
+    Args:
+        source: Complex snapshots of shape (snapshot, element), a file, or a run from `simulate`.
+        array: A `Geometry`, or ``64`` or ``"8x8"`` at half a wavelength. By default a run's own, or else unknown.
+        model: A model of the signal subspace, in place of plane waves or the free subspace.
+        sink: Gets the corrected snapshots piece by piece. They are then not kept, so memory does not grow.
+    """
+    geometry = array if array is None or isinstance(array, Geometry) else Geometry.grid(array)
+    recording = _recording(source)
+    geometry, (n_snapshots, n_elements) = geometry or recording.geometry, recording.shape
+    if geometry and geometry.n_elements != n_elements:
+        raise ValueError(f"the array has {geometry.n_elements} elements, but the snapshots have {n_elements}")
+    if n_snapshots < _LEAST_SNAPSHOTS:
+        raise ValueError(f"a diagnosis needs at least {_LEAST_SNAPSHOTS} snapshots, got {n_snapshots}")
+    monitor = Monitor(geometry or n_elements, model=model, hindsight=True)
+    overview, n_missing = Overview(n_snapshots, n_elements), 0
+    kept = [Corrected(*(np.empty((0, n_elements), dtype) for dtype in (np.complex64, np.bool_, np.complex64)))]
+    waiting = kept[0].snapshots
+
+    def deliver(piece: Corrected) -> None:
+        nonlocal waiting
+        received, waiting = np.split(waiting, [len(piece.snapshots)])
+        overview.add(received, piece.snapshots, piece.signal)
+        (sink or kept.append)(piece)
+
+    for snapshots in recording.pieces():
+        waiting, n_missing = np.concatenate([waiting, snapshots]), n_missing + int(np.sum(~np.isfinite(snapshots)))
+        deliver(monitor.update(snapshots))
+    deliver(monitor.finish())
+    notes = _notes(monitor, model, n_missing)
+    arrays = Corrected(*(np.concatenate(parts) for parts in zip(*kept, strict=True)))
+    return Diagnosis(monitor.findings, notes, n_snapshots, n_elements, geometry, monitor.scatter, overview, *arrays)
+
+
+def _recording(source: Any) -> Recording:
+    if isinstance(source, Recording):
+        return source
+    if isinstance(source, str | PathLike):
+        return open_recording(source)
+    if hasattr(source, "data_vars"):
+        if "received" not in source:
+            raise ValueError("the Dataset has no variable 'received': pass the one that holds the snapshots")
+        return Recording.of(source["received"], Geometry(source["position"]) if "position" in source else None)
+    return Recording.of(source)
+
+
+def _notes(monitor: Monitor, model: Model | None, n_missing: int) -> list[str]:
+    def share(count: int) -> str:
+        return f"{max(count / monitor.n_snapshots, 0.01):.0%} of the snapshots"
+
+    if isinstance(model, FreeSubspace) or (model is None and monitor.geometry is None):
+        notes = [f"The model is a free subspace, which knows nothing of the array's geometry. It {_FREE_LIMITS}."]
+    elif model is None or isinstance(model, PlaneWaves):
+        notes = ["The model is plane waves."]
+    else:
+        notes = [f"The model was chosen by hand. One that learns its subspace {_LEARNED_LIMITS}."]
+    if monitor.fallback_snapshots:
+        notes.append(
+            f"Plane waves did not fit in {share(monitor.fallback_snapshots)}, so a free subspace stood in. It "
+            f"{_FREE_LIMITS}. Check the array's shape, spacing, order of elements and calibration."
+        )
+    if monitor.crowded_snapshots:
+        notes.append(
+            f"In {share(monitor.crowded_snapshots)} the paths were too many for the array to resolve well. "
+            "A small fault, or a wrong gain or phase that is there from the start, may then go unseen."
+        )
+    if not monitor.signal_seen:
+        notes.append("No signal stood above the noise, so only noisy and stuck elements could be found.")
+    if 4 * (len(monitor.flagged) + 1) > monitor.n_elements and monitor.flagged:
+        notes.append("A quarter of the elements are flagged. No more are accused, so there may be further faults.")
+    if monitor.n_snapshots < _SHORT_SNAPSHOTS:
+        notes.append(f"With fewer than {_SHORT_SNAPSHOTS} snapshots, faults may go unseen.")
+    if n_missing:
+        notes.append(f"{n_missing} samples were not finite, and count as missing.")
+    return [*notes, "The diagnosis holds for fully digital receive arrays, with one stream of samples per element."]

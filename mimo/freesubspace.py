@@ -1,0 +1,80 @@
+"""The subspace model of an array whose geometry is unknown."""
+
+import numpy as np
+
+from ..core.arrays import Array, Floats
+from ..core.lowrank import LowRank
+from ..core.subspace import Subspace
+
+WINDOW = 128  # Snapshots to learn from. More would blur drifting paths.
+# A full fit costs as much as a hundred of the steps that follow the subspace, so it waits for a reason or this long.
+_LONGEST_WAIT = 2048
+_STEP_EVERY = 32
+# The reasons: the window has grown this many times, or the power left unexplained has changed this many times.
+_GROWTH, _SURPRISE = 4, 1.6
+_MOST_RANK = 16
+
+
+class FreeSubspace:
+    """Predict each block in the subspace of the snapshots before it, so that a sudden fault is not learned at once.
+
+    `LowRank` finds the rank, the basis and each element's noise. Between its fits, steps of alternating least
+    squares follow the drift. An element with weight 0 teaches nothing, but its own row is kept up to date.
+    """
+
+    def __init__(self, n_elements: int, past: Array | None = None) -> None:
+        # With a higher rank, few elements could not predict each other.
+        self._learner = LowRank(max_rank=min(3 * n_elements // 8, _MOST_RANK))
+        self._blocks: list[Array] = [] if past is None or not len(past) else [past]
+        self._subspace = Subspace(np.zeros((n_elements, 0), np.complex128), np.ones(n_elements))
+        self._weights = np.ones((1, n_elements))
+        self._since_step = _STEP_EVERY
+        self._since_fit = self._fitted_length = 0
+        self._unexplained = 0.0
+
+    def fit(self, block: Array, weights: Floats) -> Subspace:
+        if self._since_step >= _STEP_EVERY:
+            window = np.concatenate(self._blocks or [block])[-WINDOW:]
+            window[np.isnan(window)] = 0
+            self._blocks = [window] if self._blocks else []
+            self._learn(window, self._weights.all(axis=0) & weights.all(axis=0))
+        self._blocks.append(block)
+        self._since_step, self._since_fit = self._since_step + len(block), self._since_fit + len(block)
+        return self.refit(weights)
+
+    def refit(self, weights: Floats) -> Subspace:
+        self._weights = weights
+        return self._subspace
+
+    def _learn(self, window: Array, in_use: Array) -> None:
+        self._since_step = 0
+        if not window[:, in_use].any():
+            return
+        due = len(window) >= _GROWTH * self._fitted_length or self._since_fit >= _LONGEST_WAIT
+        if not due:
+            change = self._step(window, in_use) / self._unexplained
+            due = self._since_fit >= WINDOW // 2 and not 1 / _SURPRISE < change < _SURPRISE
+        if due:
+            # The learner's own thresholds are relative, but a silent element would win all its trust.
+            weights = np.tile(in_use & (window != window[0]).any(axis=0), (len(window), 1))
+            fitted = self._learner.fit(window, (weights if weights.any() else weights | in_use).astype(np.float64))
+            noise = np.where(weights[0], fitted.noise_variance, np.max(fitted.noise_variance * weights[0]) or 1.0)
+            self._subspace = Subspace(fitted.basis, noise)
+            self._since_fit, self._fitted_length = 0, len(window)
+            self._unexplained = self._step(window, in_use)
+
+    def _step(self, window: Array, in_use: Array) -> float:
+        """Refit every row of the basis, and return the typical power that was left in the latest snapshots."""
+        basis, noise, window = self._subspace.basis, self._subspace.noise_variance, window[-WINDOW // 2 :]
+        weighted = basis.conj() * (in_use / noise)[:, None]
+        coordinates = _solve(weighted.T @ basis, (window @ weighted).T).T
+        basis = _solve(coordinates.conj().T @ coordinates, coordinates.conj().T @ window)
+        self._subspace = Subspace(np.ascontiguousarray(basis.T), noise)
+        left = np.abs(window[-_STEP_EVERY:] - coordinates[-_STEP_EVERY:] @ basis) ** 2
+        energies = np.sort(left.mean(axis=0)[in_use])
+        return float(energies[len(energies) // 2]) + 1e-200
+
+
+def _solve(gram: Array, right: Array) -> Array:
+    ridge = (1e-12 * gram.trace().real + 1e-200) * np.eye(len(gram))
+    return np.linalg.solve(gram + ridge, right)

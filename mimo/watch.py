@@ -1,0 +1,79 @@
+"""One model of the signal subspace, with the evidence that it has gathered on each element."""
+
+import math
+
+import numpy as np
+
+from ..core.arrays import Array, Floats, Mask
+from ..core.holdout import HeldOut
+from ..core.screening import Screening, screen
+from ..core.subspace import Model
+from .description import Trace
+from .evidence import BLOCK, HISTORY, N_BLOCKS, N_SUMS, OBSERVED, sum_block
+from .geometry import Geometry
+from .link import Levels
+from .planewaves import PlaneWaves
+from .scores import GAIN_ERROR, GAIN_NOISE, SOUND, USUAL_SHAPE, score_elements
+
+# Gains known no better than this, in variance, say nothing about a scatter of a few percent.
+_VAGUE_GAIN = 0.01
+
+
+class Watch:
+    """Screens consecutive blocks, of which the first begins at snapshot ``start``.
+
+    Attributes:
+        learned: Whether the model may learn an element's response, and with it a fault. Plane waves cannot.
+        levels: Of the latest block.
+    """
+
+    levels: Levels
+
+    def __init__(self, model: Model, n_elements: int, geometry: Geometry | None, start: int) -> None:
+        self.model, self.learned = model, not isinstance(model, PlaneWaves)
+        self.n_blocks = 0
+        self._start = self._stop = start
+        self._neighbours = geometry.neighbours if geometry and not self.learned else np.empty((0, 2), np.int64)
+        self._history = np.zeros((HISTORY, 4, n_elements), np.complex128)
+        self._sums = np.zeros((N_BLOCKS, N_SUMS, n_elements))
+        self._usual, self._state = np.ones(USUAL_SHAPE), np.zeros((3, n_elements))
+
+    def screen(self, block: Array, weights: Floats, present: Floats) -> Screening:
+        """Fit the next block without its suspects. ``present`` is 1 for each element that has all its samples."""
+        sums, history = self._sums[self.n_blocks % N_BLOCKS], self._history[self.n_blocks * BLOCK % HISTORY :]
+        self.n_blocks, self._stop = self.n_blocks + 1, self._stop + len(block)
+
+        def score(held: HeldOut, weights: Floats) -> Floats:
+            in_use = weights[0]
+            self.levels = Levels(
+                *sum_block(block, held.fit, held.residual, held.leverage, present, in_use, sums, history)
+            )
+            return self.scores(in_use, strict=False)
+
+        return screen(self.model, block, weights, score, max_rounds=block.shape[1])
+
+    def scores(self, in_use: Floats, *, strict: bool) -> Floats:
+        return score_elements(
+            self._sums, self.n_blocks, in_use, self._neighbours, self.learned, strict, self._usual, self._state
+        )
+
+    def looks_sound(self, element: int) -> bool:
+        """Tell whether a whole long window has shown the element to be healthy."""
+        return self.n_blocks >= N_BLOCKS and bool(self._state[SOUND, element])
+
+    def scatter(self, in_use: Mask) -> float | None:
+        """Return the rms gain error of these elements in the long window, if it can be measured."""
+        error, noise = self._state[GAIN_ERROR, in_use], self._state[GAIN_NOISE, in_use]
+        if self.learned or not len(noise) or not 0 < noise.mean() < _VAGUE_GAIN:
+            return None
+        return math.sqrt(max(error.mean() - noise.mean(), 0))
+
+    def snapshots(self, length: int) -> Array:
+        """Return up to ``length`` of the snapshots before the latest block."""
+        stop = (self.n_blocks - 1) * BLOCK
+        return self._history[np.arange(max(stop - length, 0), stop) % HISTORY, OBSERVED]
+
+    def trace(self, element: int) -> Trace:
+        stop = self._stop - self._start
+        rows = np.arange(max(stop - HISTORY + BLOCK, 0), stop)
+        return Trace.of(self._stop - len(rows), self._history[rows % HISTORY, :, element])
