@@ -30,8 +30,8 @@ _GAP_GROWTH = 0.25
 _GAP_TICKS = 8.0
 _WEAK_INFLATION = 2.0  # Code and Doppler have heavier tails than phase.
 _WEAK_SCORE = 3.0  # Past this misfit, they lose their say.
-# Range this precise needs no help from them, unless its step is large enough for code to confirm or deny.
-_CONCLUSIVE_M = 0.04
+# Phase this precise needs no help from them, unless its step is large enough for code to confirm or deny.
+_CONCLUSIVE_M = 0.03
 _LARGE_STEP_M = 10.0
 _WEAK_ROUNDS = 3
 _DENIAL_SCORE = 30.0
@@ -202,7 +202,8 @@ def estimate(
         design[n_unknown, n_streams] = (values[WINDOW] - prediction_m) / sigma_m
         n_streams, support = n_streams + 1, min(support, count) if stream < n or n_streams == 0 else support
         n_strong += stream < n
-        conclusive |= stream == 0 and sigma_m < _CONCLUSIVE_M and abs(values[WINDOW] - prediction_m) < _LARGE_STEP_M
+        conclusive |= stream == 0
+        conclusive &= sigma_m < _CONCLUSIVE_M and abs(values[WINDOW] - prediction_m) < _LARGE_STEP_M
     for _ in range(_WEAK_ROUNDS):
         _least_squares(design, errors[:n_streams], support, cycles, covariance)
         worst = 0.0

@@ -16,7 +16,7 @@ MAX_CANDIDATES = 512
 _MAX_NODES = 1500
 _NEGLIGIBLE = math.log(1e-4)  # Of a candidate's weight, against the best one's.
 
-_CROWDED_CHANCE = 0.975  # The most that a search which was cut short can claim.
+_CROWDED_CHANCE = 0.96  # The most that a search which was cut short can claim.
 
 # Beyond its size, nothing favours one pattern of slips over another.
 _SIZE_POWER = 2.0

@@ -31,6 +31,7 @@ _MODELS = np.array(
 )
 N_MODELS = len(_MODELS)
 _FIRST_WITH_RATE = 2
+_FAVOUR = 0.92  # Range is mostly clock noise, so another model must beat that one by more than chance.
 
 
 def new_tables() -> Floats:
@@ -114,14 +115,17 @@ def krige(values: Floats, n_ticks: int, has_rate: bool, tables: Floats, errors: 
                     error += tables[row, model, tap] * padded[start + np.uint64(tap)]
                 trials[slot, model] = error
                 costs[model] += NEARNESS[slot] * abs(error)
-    best = _FIRST_WITH_RATE
-    for model in range(_FIRST_WITH_RATE if has_rate else 0, N_MODELS):
-        best = model if costs[model] < costs[best] else best
-
     pattern = (present >> REACH & _SIDE) | (present >> REACH + TAPS + hole & _SIDE) << TAPS
     for needed in (pattern, _ALL_TAPS):
         if tables[needed, 0, TAPS] == 0:
             _fill_table(tables, needed)
+    best, least = 0, np.inf
+    for model in range(_FIRST_WITH_RATE if has_rate else 0, N_MODELS):
+        cost = (
+            costs[model] / tables[_ALL_TAPS, model, TAPS] * (_FAVOUR if has_rate and model == _FIRST_WITH_RATE else 1)
+        )
+        if cost < least:
+            best, least = model, cost
     unit = tables[_ALL_TAPS, best, TAPS]
     for slot in range(WINDOW):
         errors[slot] = trials[slot, best] / unit if known >> slot & 1 else np.nan

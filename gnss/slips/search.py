@@ -16,15 +16,17 @@ from .carriers import wavelengths
 from .geometry import Geometry, Tracking
 from .kriging import new_tables
 from .series import Series, difference, increments
-from .state import ANNOUNCED, DOUBT, OPEN, PENDING
+from .state import ANNOUNCED, DOUBT, EXAMINED, OPEN, PENDING
 from .steps import list_steps
 from .streams import merge_signals
 from .suspects import mark_difference_jumps, mark_range_jumps
 from .timeline import Timeline, trace
 from .verdicts import decide
+from .verification import flag_repairs_that_widen_jumps
 
 # The odds of any one unannounced slip of a single cycle: at first, and the range that the recording may move them in.
 _FIRST_ODDS, _LEAST_ODDS, _MOST_ODDS = 5e-4, 2e-4, 2e-3
+_CLEAR_CHANCE = 0.999
 _SMALLEST_SHARE = 0.2  # Of all slips.
 DEBUG: dict = {}
 
@@ -107,6 +109,8 @@ def _search(
     for series in satellites:
         _release(series)
     _round(satellites, tracking, _silent_odds(satellites), tables, lambda share: progress(0.7 + 0.3 * share))
+    for series in satellites:
+        flag_repairs_that_widen_jumps(series)
 
     if (kept := bridges.epochs_to_keep(satellites, timeline, tracking.rate_m_s)) is not None:
         thinned = bridges.thin(observations, satellites, timeline, kept)
@@ -128,11 +132,12 @@ def _round(
 
 
 def _release(series: Series) -> None:
-    """Let the steps that nothing could be said about take part again, or a poor first fit would shut them out."""
+    """Reopen every close verdict. Steps that got none take part again, or a poor first fit would shut them out."""
+    series.state[(series.state & EXAMINED != 0) & (series.confidence < _CLEAR_CHANCE)] |= PENDING
     unknown = np.isnan(series.cycles) & (series.state & ANNOUNCED == 0)
     if unknown.any():
         series.cycles[unknown] = 0
-        series.state[unknown] = series.state[unknown] & ~np.uint16(OPEN) | PENDING
+        series.state[unknown] = series.state[unknown] & ~np.uint16(OPEN)
         mark_difference_jumps(series, increments(series))
 
 

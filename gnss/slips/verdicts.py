@@ -15,7 +15,7 @@ from .series import Series
 from .state import ANNOUNCED, DOUBT, EXAMINED, GAP, HALVES, NOISY, OPEN, PENDING, RESTART, TOO_LONG, WEAK
 
 # A flag costs a user one ambiguity. A wrong repair or a missed slip costs a wrong position, unseen.
-_REPAIR_CHANCE = 0.98
+_REPAIR_CHANCE = 0.97
 _WARY_CHANCE = 0.998  # In noise, and beside a signal that stays in doubt.
 _PASS_GROWTH = 30.0  # An unannounced step passes unless the data raise the odds of a slip this many times.
 
