@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import typer
 
-from . import gnss
+from . import gnss, mimo
 
 # Importing numba makes some 200,000 objects that stay. At the default of 700, looking for cycles among them takes long.
 _ALLOCATIONS_PER_COLLECTION = 100_000
@@ -24,6 +24,7 @@ commands = typer.Typer(
 )
 commands.command(no_args_is_help=True)(gnss.repair)
 commands.command(no_args_is_help=True)(gnss.detect)
+commands.add_typer(mimo.commands, name="mimo")
 
 
 def main() -> None:
