@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .arrays import Array
+from .arrays import Array, Floats
 from .checks import check_count, check_positive, finite_array
 from .compiled import kernel
 
@@ -15,12 +15,12 @@ class Covariance:
     """``K = L L^H``. Whitening a vector costs its size times the number of bands.
 
     Attributes:
+        diagonals: ``diagonals[k, i]`` is ``K[i + k, i]``. Shape (n_bands, size).
         bands: ``bands[i, k]`` is ``L[i, i - k]``, but ``1 / L[i, i]`` for k = 0. Shape (size, n_bands).
-        mean_variance: The mean of the diagonal of ``K``.
     """
 
+    diagonals: Array
     bands: Array
-    mean_variance: float
 
     @classmethod
     def of(cls, covariance: "Covariance | ArrayLike", size: int) -> "Covariance":
@@ -38,9 +38,11 @@ class Covariance:
         if matrix.ndim < 2:
             if np.any(matrix.imag) or matrix.real.min() <= 0:
                 raise ValueError("noise variances must be real and positive")
-            return cls(np.full(size, matrix.real**-0.5).reshape(size, 1), float(matrix.real.mean()))
+            return cls._from_diagonals(np.full((1, size), matrix.real))
         if not np.allclose(matrix, matrix.conj().T, atol=1e-8 * np.abs(matrix).max()):
             raise ValueError("the noise covariance must be symmetric, or Hermitian if complex")
+        if matrix.diagonal().real.min() <= 0:
+            raise ValueError("the noise covariance must be positive definite: add to its diagonal")
         rows, columns = np.nonzero(matrix)
         n_bands = (rows - columns).max(initial=0) + 1
         return cls._from_diagonals(np.array([np.pad(matrix.diagonal(-k), (0, k)) for k in range(n_bands)]))
@@ -54,21 +56,34 @@ class Covariance:
 
     @classmethod
     def _from_diagonals(cls, diagonals: Array) -> "Covariance":
+        if len(diagonals) == 1:
+            return cls(diagonals, np.ascontiguousarray(diagonals.T**-0.5))
         from scipy.linalg import cholesky_banded
 
         try:
             lower = cholesky_banded(diagonals, lower=True)
         except np.linalg.LinAlgError:
             raise ValueError("the noise covariance must be positive definite: add to its diagonal") from None
-        bands = np.column_stack([1 / lower[0], *(np.roll(lower[k], k) for k in range(1, len(lower)))])
-        return cls(bands, float(diagonals[0].real.mean()))
+        bands = np.zeros(lower.shape[::-1], lower.dtype)
+        bands[:, 0] = 1 / lower[0]
+        for k in range(1, len(lower)):
+            bands[k:, k] = lower[k, :-k]
+        return cls(diagonals, bands)
 
-    def solve(self, values: Array) -> Array:
-        """Return ``K^-1 values`` for a vector or a matrix."""
-        from scipy.linalg import cho_solve_banded
+    @property
+    def variances(self) -> Floats:
+        variances: Floats = self.diagonals[0].real
+        return variances
 
-        lower = [1 / self.bands[:, 0], *(np.roll(self.bands[:, k], -k) for k in range(1, self.bands.shape[1]))]
-        solution: Array = cho_solve_banded((np.array(lower), True), values)
+    def plus_diagonal(self, variances: Floats) -> "Covariance":
+        diagonals = self.diagonals.copy()
+        diagonals[0] += variances
+        return self._from_diagonals(diagonals)
+
+    def solve(self, vector: Array) -> Array:
+        """Return ``K^-1 vector``."""
+        solution = vector.astype(np.result_type(vector, self.bands))
+        solve_banded(self.bands, solution)
         return solution
 
 
@@ -83,3 +98,13 @@ def whiten_banded(bands: Array, vector: Array) -> float:
         vector[i] = value = value * bands[i, 0].real
         energy += value.real**2 + value.imag**2
     return energy
+
+
+@kernel
+def solve_banded(bands: Array, vector: Array) -> None:
+    """Overwrite ``vector`` with ``K^-1 vector``."""
+    whiten_banded(bands, vector)
+    for i in range(len(vector) - 1, -1, -1):
+        vector[i] = value = vector[i] * bands[i, 0].real
+        for k in range(1, min(i + 1, bands.shape[1])):
+            vector[i - k] -= np.conj(bands[i, k]) * value

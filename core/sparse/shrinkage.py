@@ -20,7 +20,7 @@ def soft_threshold(values: ArrayLike, threshold: float) -> Array:
 @kernel
 def shrink(value: complex, threshold: float) -> complex:
     size = np.sqrt(value.real * value.real + value.imag * value.imag)
-    return value * (1 - threshold / size if size > threshold else 0.0)  # type: ignore[no-any-return]
+    return value * (1 - threshold / size if size > threshold else 0.0)
 
 
 @kernel

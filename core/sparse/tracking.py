@@ -73,7 +73,7 @@ class SubspaceDualAscent(_AnomalyTracker):
     ) -> None:
         super().__init__(tracker)
         noise = Covariance.of(noise_covariance, self.n_channels)
-        sigma = float(np.sqrt(noise.mean_variance))
+        sigma = float(np.sqrt(noise.variances.mean()))
         step = _STEP_AT_UNIT_NOISE / sigma**3 if step is None else step
         check_positive(step, "step")
         check_positive(noise_share, "noise_share")

@@ -16,8 +16,15 @@ from .base import Tracker
 _FILL_INTERVAL = 8
 # In an outage the power falls: by half even at 0 dB SNR.
 _OUTAGE_POWER_RATIO = 0.75
-# With noise alone, a direction inside the subspace carries as much as one outside it. This allows for chance.
-_OUTAGE_CONTRAST = 2.0
+# The usual power, and a new subspace after a fall in power, are judged from at least this many snapshots.
+_OUTAGE_WINDOW = 32
+# With noise alone, a direction inside the subspace carries as much as one outside it. Signal is an excess of this many
+# standard deviations.
+_SIGNAL_SCORE = 6.0
+# Sweeps of alternating least squares that undo the zeros in the first block's gaps. Each gains about a digit.
+_START_SWEEPS = 8
+# A direction this much weaker than the strongest is rounding noise, and teaches a channel nothing.
+_LEAST_COORDINATE = 1e-10
 # The medians of the squared magnitude of standard normal noise.
 _MEDIAN_REAL, _MEDIAN_COMPLEX = 0.4549, np.log(2)
 # Exact data still need a positive noise variance: this share of their power.
@@ -28,7 +35,8 @@ _ROUNDING_VARIANCE = 1e-26
 class _State:
     tracker: Tracker
     learned: Mask  # The channels whose rows of the basis are up to date.
-    power: float = 0.0  # Of an entry, in the last block that was tracked.
+    weak: Array  # The latest snapshots since the signal was last seen.
+    power: float = 0.0  # Of an entry, while there was a signal.
 
 
 class TrackerModel:
@@ -48,7 +56,9 @@ class TrackerModel:
     """
 
     def __init__(self, tracker: Tracker) -> None:
-        self._before = self._after = _State(tracker, np.zeros(tracker.n_channels, bool))
+        self._before = self._after = _State(
+            tracker, np.zeros(tracker.n_channels, bool), np.empty((0, tracker.n_channels))
+        )
         self._block: Array | None = None
         self.residuals: Array = np.empty((0, tracker.n_channels))
 
@@ -94,26 +104,32 @@ def _fitted(block: Array, basis: Array, weights: Floats) -> Array:
 
 
 def _is_outage(state: _State, block: Array, weights: Floats) -> bool:
-    """Tell whether the power fell, and no signal is left in the old subspace or in a new one."""
-    power, present = _mean_power(block, weights), weights > 0
-    if power >= _OUTAGE_POWER_RATIO * state.power:
-        return False
-    fit = _fitted(block, state.tracker.basis, weights)
-    n_inside = len(block) * state.tracker.rank
+    """Tell whether the power fell and no signal is left, in the old subspace or a new one. Keep the state for that."""
+    power = _mean_power(block, weights)
+    if power < _OUTAGE_POWER_RATIO * state.power and not _carries_signal(state.tracker.basis, block, weights):
+        state.weak = np.concatenate([state.weak, block])[-max(len(block), _OUTAGE_WINDOW) :]
+        return estimate_rank(state.weak[:, weights.any(axis=0)]) == 0
+    state.weak = state.weak[:0]
+    state.power += (power - state.power) * (min(len(block) / _OUTAGE_WINDOW, 1) if state.power else 1)
+    return False
+
+
+def _carries_signal(basis: Array, block: Array, weights: Floats) -> bool:
+    fit, present = _fitted(block, basis, weights), weights > 0
+    n_inside = len(block) * basis.shape[1]
     inside = np.sum(np.abs(fit[present]) ** 2) / n_inside
     outside = np.sum(np.abs(block - fit)[present] ** 2) / (present.sum() - n_inside)
-    return bool(inside < _OUTAGE_CONTRAST * outside) and estimate_rank(block[:, present.any(axis=0)]) == 0
+    return bool(inside > outside * (1 + _SIGNAL_SCORE / np.sqrt(n_inside)))
 
 
 def _track(state: _State, block: Array, weights: Floats) -> Array:
     tracker, present = state.tracker, weights > 0
-    in_view = present.any(axis=0)
+    in_view = np.count_nonzero(weights, axis=0) > 0
     if np.count_nonzero(state.learned & in_view) <= tracker.rank:
-        _start(tracker, block)
-        state.learned = present.all(axis=0)
-    if np.any(in_view & ~state.learned):
-        _learn_rows(tracker, block, weights, state.learned)
-    state.learned, state.power = in_view, _mean_power(block, weights)
+        _start(tracker, block, weights)
+    elif np.any(in_view & ~state.learned):
+        _learn_rows(tracker, block, weights * state.learned, weights * ~state.learned)
+    state.learned = in_view
     if present.all():
         return tracker.absorb(block)
     residuals = []
@@ -124,23 +140,24 @@ def _track(state: _State, block: Array, weights: Floats) -> Array:
     return np.where(present, np.concatenate(residuals), 0)
 
 
-def _start(tracker: Tracker, block: Array) -> None:
+def _start(tracker: Tracker, block: Array, weights: Floats) -> None:
     """Take the block's strongest directions, and the tracker's own for any that a short block lacks."""
     directions = np.linalg.svd(block.T, full_matrices=False).U
     tracker.basis = np.linalg.qr(np.hstack([directions[:, : tracker.rank], tracker.basis])).Q[:, : tracker.rank]
+    if not weights[:, weights.any(axis=0)].all():
+        for _ in range(_START_SWEEPS):
+            _learn_rows(tracker, block, weights, weights)
 
 
-def _learn_rows(tracker: Tracker, block: Array, weights: Floats, learned: Mask) -> None:
-    """Regress each new channel on the coordinates that the learned channels give."""
-    if np.count_nonzero(learned) <= tracker.rank:
-        return
-    basis = tracker.basis.astype(np.result_type(block, tracker.basis))
-    determined = np.count_nonzero(weights[:, learned], axis=1) >= tracker.rank
-    coordinates = _fitted(block, basis, weights * learned) @ basis.conj()
-    for channel in np.flatnonzero(~learned & weights.any(axis=0)):
-        root_weights = np.sqrt(weights[:, channel]) * determined
-        misfit = block[:, channel] - coordinates @ basis[channel]
-        basis[channel] += np.linalg.lstsq(coordinates * root_weights[:, None], misfit * root_weights)[0]
+def _learn_rows(tracker: Tracker, block: Array, predicting: Floats, learning: Floats) -> None:
+    """Regress the entries weighted by ``learning`` on the coordinates that those weighted by ``predicting`` give."""
+    basis = tracker.basis
+    fit = _fitted(block, basis, predicting)
+    coordinates = fit @ basis.conj()
+    learning = learning * (np.count_nonzero(predicting, axis=1, keepdims=True) >= tracker.rank)
+    root_weights = np.sqrt(learning.T)[..., np.newaxis]
+    change = np.linalg.pinv(root_weights * coordinates, _LEAST_COORDINATE) @ (root_weights * (block - fit).T[..., None])
+    basis = basis + change[..., 0]
     if np.linalg.matrix_rank(basis) == tracker.rank:
         tracker.basis = basis
 

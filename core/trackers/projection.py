@@ -64,6 +64,8 @@ class Grad(CompiledTracker):
     def _advance(self, snapshots: Array, residuals: Array) -> None:
         steps = self._steps(len(snapshots))
         self._recent_energy = _grad(self._rows, self._recent_energy, self.forgetting, steps, snapshots, residuals)
+        if len(steps) and not np.isfinite(self._rows).all():
+            raise ValueError("the tracker diverged: make a new one with a step below 1 / |snapshot|^2, or with none")
 
 
 @kernel
