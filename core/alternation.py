@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Array, Floats
 from .cholesky import factor, solve, whiten
-from .compiled import kernel
+from .compiled import kernel, subroutine
 
 _MAX_SWEEPS = 40
 # Past this squared score an entry's weight falls as its square, so a spike of any size cannot pull the fit.
@@ -29,12 +29,12 @@ _PRIOR_SPREAD = 10.0
 _PRIOR_NOISE = 100.0
 
 
-@kernel
+@subroutine
 def _power(value: complex) -> float:
     return value.real * value.real + value.imag * value.imag
 
 
-@kernel
+@subroutine
 def _channel_gram(factors: Array, weights: Floats, prior: Floats, noise_variance: float, gram: Array) -> None:
     """The normal matrix of one channel's free loadings, unfactored, with their prior."""
     for i in range(len(prior)):
@@ -46,7 +46,7 @@ def _channel_gram(factors: Array, weights: Floats, prior: Floats, noise_variance
         gram[i, i] += noise_variance / (prior[i] + _PRIOR_NOISE * noise_variance)
 
 
-@kernel
+@subroutine
 def _fit_channels(
     residual: Array, robust: Floats, factors: Array, loadings: Array, prior: Floats, noise_variance: Floats
 ) -> float:
@@ -72,7 +72,7 @@ def _fit_channels(
     return largest
 
 
-@kernel
+@subroutine
 def _fit_snapshots(
     residual: Array,
     robust: Floats,
@@ -131,7 +131,7 @@ def _fit_snapshots(
     return largest
 
 
-@kernel
+@subroutine
 def _learn_prior(factors: Array, loadings: Array, trust: Floats, prior: Floats) -> None:
     """Move what the free loadings share with the known directions into their coordinates, and measure the rest."""
     for i in range(len(prior)):
@@ -152,7 +152,7 @@ def _learn_prior(factors: Array, loadings: Array, trust: Floats, prior: Floats) 
         prior[i] = _PRIOR_SPREAD * spread / total
 
 
-@kernel
+@subroutine
 def _learn_noise(
     roots: Floats,
     weights: Floats,

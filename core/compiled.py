@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,3 +16,8 @@ def kernel(function: Function) -> Function:
     """Compile a function with numba on its first call, and keep the machine code on disk."""
     compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)
     return cast(Function, compiler(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Let kernels call a function. It gets no entry point of its own, which saves much of the time to compile it."""
+    return cast(Function, register_jitable(error_model="numpy", fastmath=_FAST_MATH)(function))

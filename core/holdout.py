@@ -6,7 +6,7 @@ import numpy as np
 
 from .arrays import Array, Floats
 from .cholesky import factor, solve, whiten
-from .compiled import kernel
+from .compiled import kernel, subroutine
 from .subspace import Subspace
 
 # Keeps an entry that nothing else predicts finite, with a variance too large to matter.
@@ -62,7 +62,7 @@ def held_out(block: Array, subspace: Subspace, weights: Floats) -> HeldOut:
     return HeldOut(fit if subspace.offset is None else fit + subspace.offset, residual, leverage, noise_variance)
 
 
-@kernel
+@subroutine
 def factor_snapshot(basis: Array, precision: Floats, gram: Array) -> None:
     """Factor ``basis^H diag(precision) basis`` into ``gram``."""
     n_channels, rank = basis.shape
@@ -97,7 +97,9 @@ def _hold_out(
             for channel in range(n_channels):
                 for i in range(rank):
                     vector[i] = np.conj(basis[channel, i])
-                shared_leverage[channel] = whiten(gram, vector, rank) / noise_variance[channel]
+                shared_leverage[channel] = min(
+                    whiten(gram, vector, rank) / noise_variance[channel], _LEAST_REDUNDANCY**-2
+                )
         for i in range(rank):
             total = block.dtype.type(0)
             for channel in range(n_channels):

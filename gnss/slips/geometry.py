@@ -85,7 +85,7 @@ class Tracking:
         self.rate_m_s = range_rate_m_s(self.geometry.observed_m, self._timeline)
         spare = np.count_nonzero(self._weights, axis=1) - self.rank
         shaken = np.count_nonzero(changed, axis=1) > _REFIT_SHARE * spare
-        self._moved = np.full(changed.shape, not self._fitted)
+        self._moved = changed & (self._weights > 0) | (not self._fitted)
         for block in cut_blocks(self._timeline):
             if not self._fitted or shaken[block.decided].any() or self._has_new_satellite(block, changed):
                 self._fit(block, trends(block, self._timeline, self.rate_m_s))

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Integers
 from ...core.cholesky import factor, whiten
-from ...core.compiled import kernel
+from ...core.compiled import subroutine
 
 MAX_CANDIDATES = 512
 _MAX_NODES = 1500
@@ -28,7 +28,7 @@ _MOST_HARMLESS_CYCLES = 0.35
 _VAGUE_CYCLES = 10.0  # A signal known no better is not searched.
 
 
-@kernel
+@subroutine
 def _log_prior(values: Floats, announced: int, log_odds: float) -> float:
     """The log odds of a candidate against no slip."""
     size, beside = 0.0, False
@@ -38,13 +38,13 @@ def _log_prior(values: Floats, announced: int, log_odds: float) -> float:
     return log_odds + _BESIDE_ODDS * beside - _SIZE_POWER * math.log(max(size, 1.0)) if size else 0.0
 
 
-@kernel
+@subroutine
 def _log_peak(freedom: float, size: int) -> float:
     """The log density at the centre of a standard t distribution in so many dimensions."""
     return math.lgamma((freedom + size) / 2) - math.lgamma(freedom / 2) - size / 2 * math.log(freedom * math.pi)
 
 
-@kernel
+@subroutine
 def _glitch_log_likelihood(cycles: Floats, covariance: Floats, glitches: Floats, freedom: float) -> float:
     """Of no slip in any signal, but a jump of any size in the first of the glitches or in both."""
     n = len(cycles)
@@ -78,7 +78,7 @@ def _glitch_log_likelihood(cycles: Floats, covariance: Floats, glitches: Floats,
     return best
 
 
-@kernel
+@subroutine
 def _condition(covariance: Floats, free: int, order: Integers, gains: Floats, variances: Floats) -> None:
     """Order the signals, best determined first and free ones last, and condition each on the exact ones before."""
     n = len(order)
@@ -103,7 +103,7 @@ def _condition(covariance: Floats, free: int, order: Integers, gains: Floats, va
                 left[order[i], order[j]] -= gains[level, order[i]] * left[pivot, order[j]]
 
 
-@kernel
+@subroutine
 def _candidates(
     cycles: Floats,
     covariance: Floats,
@@ -179,7 +179,7 @@ def _candidates(
     return values, sigmas, weights[:count], complete
 
 
-@kernel
+@subroutine
 def weigh(
     cycles: Floats,
     covariance: Floats,
@@ -231,7 +231,7 @@ def weigh(
     return exact, chance
 
 
-@kernel
+@subroutine
 def _agreement(miss: float, sigma: float) -> float:
     """The probability that a value lies so near the exact one that the noise hides the difference."""
     if sigma == 0:

@@ -1,10 +1,10 @@
-"""Predict one step of a stream from the steps around it, by whichever model of its noise predicts those best."""
+"""Predict one step of a stream from the steps around it, by the models of its noise that predict those best."""
 
 import numpy as np
 
 from ...core.arrays import Floats
 from ...core.cholesky import factor, solve
-from ...core.compiled import kernel
+from ...core.compiled import subroutine
 
 TAPS = 6  # Neighbours on each side of a step that predict it.
 REACH = 24  # Neighbours on each side that show how well that works.
@@ -31,7 +31,9 @@ _MODELS = np.array(
 )
 N_MODELS = len(_MODELS)
 _FIRST_WITH_RATE = 2
-_FAVOUR = 0.92  # Range is mostly clock noise, so another model must beat that one by more than chance.
+_HANDICAP = 1.08  # Range is mostly clock noise, so another model must beat that one by more than chance.
+_EVIDENCE = 24  # A model's likelihood falls by this power of its mean error: about the neighbours that count.
+_PLAUSIBLE = 1.2
 
 
 def new_tables() -> Floats:
@@ -39,7 +41,7 @@ def new_tables() -> Floats:
     return np.zeros((_ALL_TAPS + 1, N_MODELS, _SPAN))
 
 
-@kernel
+@subroutine
 def _covariance(model: int, lag: int) -> float:
     distance = abs(lag) / _MEMORY
     white = 2.0 if lag == 0 else -1.0 if abs(lag) == 1 else 0.0
@@ -49,7 +51,7 @@ def _covariance(model: int, lag: int) -> float:
     )
 
 
-@kernel
+@subroutine
 def _solve_weights(model: int, pattern: int, n_ticks: int, weights: Floats) -> float:
     """Fill in the best weights for the sum of ``n_ticks`` steps, and return the variance of its error."""
     by_lag, gram = np.empty(n_ticks + 2 * TAPS), np.zeros((2 * TAPS, 2 * TAPS))
@@ -70,7 +72,7 @@ def _solve_weights(model: int, pattern: int, n_ticks: int, weights: Floats) -> f
     return float(variance - solve(gram, weights, len(weights)))
 
 
-@kernel
+@subroutine
 def _fill_table(tables: Floats, pattern: int) -> None:
     weights = np.empty(2 * TAPS)
     for model in range(N_MODELS):
@@ -80,7 +82,7 @@ def _fill_table(tables: Floats, pattern: int) -> None:
         tables[pattern, model, TAPS] = 1 / np.sqrt(variance)
 
 
-@kernel
+@subroutine
 def krige(values: Floats, n_ticks: int, has_rate: bool, tables: Floats, errors: Floats) -> tuple[float, float]:
     """Predict the sum of the ``n_ticks`` steps in the middle of a window of neighbours.
 
@@ -100,14 +102,14 @@ def krige(values: Floats, n_ticks: int, has_rate: bool, tables: Floats, errors: 
         if not np.isnan(values[slot]):
             at = TAPS + slot + hole * (slot >= REACH)
             padded[at], present = values[slot], present | 1 << at
-    trials, costs, known = np.empty((WINDOW, N_MODELS)), np.zeros(N_MODELS), 0
+    trials, costs, known, total = np.empty((WINDOW, N_MODELS)), np.zeros(N_MODELS), 0, 0.0
     for slot in range(WINDOW):
         at = TAPS + slot + hole * (slot >= REACH)
         pattern = (present >> at - TAPS & _SIDE) | (present >> at + 1 & _SIDE) << TAPS
         if present >> at & 1 and pattern & pattern - 1:  # Two neighbours at least.
             if tables[pattern, 0, TAPS] == 0:
                 _fill_table(tables, pattern)
-            known |= 1 << slot
+            known, total = known | 1 << slot, total + NEARNESS[slot]
             start, row = np.uint64(at - TAPS), np.uint64(pattern)  # Unsigned indices need no check for wrapping.
             for model in range(N_MODELS):
                 error = 0.0
@@ -115,25 +117,36 @@ def krige(values: Floats, n_ticks: int, has_rate: bool, tables: Floats, errors: 
                     error += tables[row, model, tap] * padded[start + np.uint64(tap)]
                 trials[slot, model] = error
                 costs[model] += NEARNESS[slot] * abs(error)
+
     pattern = (present >> REACH & _SIDE) | (present >> REACH + TAPS + hole & _SIDE) << TAPS
     for needed in (pattern, _ALL_TAPS):
         if tables[needed, 0, TAPS] == 0:
             _fill_table(tables, needed)
-    best, least = 0, np.inf
-    for model in range(_FIRST_WITH_RATE if has_rate else 0, N_MODELS):
-        cost = (
-            costs[model] / tables[_ALL_TAPS, model, TAPS] * (_FAVOUR if has_rate and model == _FIRST_WITH_RATE else 1)
-        )
-        if cost < least:
-            best, least = model, cost
-    unit = tables[_ALL_TAPS, best, TAPS]
+    best = _FIRST_WITH_RATE
+    for model in range(N_MODELS):
+        costs[model] = (costs[model] + 1e-9) / tables[_ALL_TAPS, model, TAPS]
+        if has_rate:
+            costs[model] *= np.inf if model < _FIRST_WITH_RATE else 1.0 if model == _FIRST_WITH_RATE else _HANDICAP
+    for model in range(N_MODELS):
+        best = model if costs[model] < costs[best] else best
     for slot in range(WINDOW):
-        errors[slot] = trials[slot, best] / unit if known >> slot & 1 else np.nan
-    weights, variance, prediction = np.empty(2 * TAPS), tables[pattern, best, TAPS] ** -2, 0.0
-    for tap in range(2 * TAPS):
-        weights[tap] = -tables[pattern, best, tap + (tap >= TAPS)] / tables[pattern, best, TAPS]
-    if n_ticks > 1:
-        variance = _solve_weights(best, pattern, n_ticks, weights)
-    for tap in range(TAPS):
-        prediction += weights[tap] * padded[REACH + tap] + weights[TAPS + tap] * padded[REACH + TAPS + hole + tap]
-    return prediction if pattern & pattern - 1 else np.nan, variance * unit * unit
+        errors[slot] = trials[slot, best] / tables[_ALL_TAPS, best, TAPS] if known >> slot & 1 else np.nan
+    if not known or not pattern & pattern - 1:
+        return np.nan, np.nan
+
+    # Models that do about as well on the neighbours may part ways on the step, above all across a gap.
+    weights, beliefs, mean, square, growth = np.empty(2 * TAPS), 0.0, 0.0, 0.0, 0.0
+    for model in range(N_MODELS):
+        if costs[model] < _PLAUSIBLE * costs[best]:
+            for tap in range(2 * TAPS):
+                weights[tap] = -tables[pattern, model, tap + (tap >= TAPS)] / tables[pattern, model, TAPS]
+            variance, prediction = tables[pattern, model, TAPS] ** -2, 0.0
+            if n_ticks > 1:
+                variance = _solve_weights(model, pattern, n_ticks, weights)
+            for tap in range(2 * TAPS):
+                prediction += weights[tap] * padded[REACH + tap + hole * (tap >= TAPS)]
+            belief = (costs[best] / costs[model]) ** _EVIDENCE
+            beliefs, mean, square = beliefs + belief, mean + belief * prediction, square + belief * prediction**2
+            growth += belief * variance * tables[_ALL_TAPS, model, TAPS] ** 2
+    mean, sigma = mean / beliefs, 1.25 * costs[best] / total
+    return mean, growth / beliefs + max(square / beliefs - mean * mean, 0.0) / sigma**2

@@ -28,7 +28,6 @@ from .verification import flag_repairs_that_widen_jumps
 _FIRST_ODDS, _LEAST_ODDS, _MOST_ODDS = 5e-4, 2e-4, 2e-3
 _CLEAR_CHANCE = 0.999
 _SMALLEST_SHARE = 0.2  # Of all slips.
-DEBUG: dict = {}
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,6 @@ def find_steps(
     wavelengths_m = [wavelength_m for wavelength_m, _ in carriers]
     found = _search(observations, wavelengths_m, sights, max_gap_s, model, new_tables(), progress or _ignore)
 
-    DEBUG.update(
-        satellites=found.satellites,
-        geometry=found.tracking.geometry,
-        timeline=found.timeline,
-        tables=new_tables(),
-        rank=found.tracking.rank,
-    )
     rank = np.zeros(len(observations.times), np.int64)
     rank[found.timeline.epochs] = found.tracking.rank
     pairs = list(zip(found.satellites, tracks, strict=True))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...core.arrays import Floats, Integers
-from ...core.compiled import kernel
+from ...core.compiled import kernel, subroutine
 from .blocks import MAX_TICKS
 from .evidence import estimate
 from .geometry import Geometry
@@ -77,7 +77,7 @@ def decide(series: Series, geometry: Geometry, column: int, silent_odds: float, 
             break
 
 
-@kernel
+@subroutine
 def _decide_group(
     series: Series, geometry: Geometry, column: int, row: int, group: Integers, silent_odds: float, tables: Floats
 ) -> bool:
@@ -92,7 +92,7 @@ def _decide_group(
         glitches[1, k] = glitches[0, k] * series.ionosphere[group[k]] / series.ionosphere[group[0]]
     support, n_ticks = 0.0, series.ticks[row] - series.ticks[before]
     if not states & (RESTART | TOO_LONG) and n_ticks <= MAX_TICKS and size <= _MAX_SIGNALS:
-        support = estimate(series, geometry, column, before, row, group, tables, cycles, covariance)
+        support = estimate(series, geometry, column, row, group, tables, cycles, covariance)
     exact, chance, pass_chance = np.zeros(size), np.zeros(size), 1 - _PASS_GROWTH * silent_odds
     if support > 0:
         free_log_odds = math.log(_FREE_ODDS + _FREE_ODDS_PER_DOUBT * _doubts_nearby(series, row, group))
@@ -132,7 +132,7 @@ def _decide_group(
     return changed
 
 
-@kernel
+@subroutine
 def _doubts_nearby(series: Series, row: int, group: Integers) -> int:
     count = 0
     for near in range(max(row - 2 * TAPS, 0), min(row + 2 * TAPS + 1, len(series.state))):
