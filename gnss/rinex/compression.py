@@ -13,9 +13,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from ..errors import RinexError
 from .compact import Piece, expand, shrink
-from .text import MAX_BYTES
+from .text import MAX_BYTES, MAX_LINE_BYTES, MAX_LINES, TOO_LONG, TOO_MANY_LINES
 
 _WRAPPERS = {b"\x1f\x8b": "gz", b"BZ": "bz2", b"\x1f\x9d": "Z", b"PK": "zip"}
 _UNPACKING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -29,19 +31,37 @@ class _EnoughError(Exception):
 
 
 class _Sink(io.BytesIO):
-    """Collects unpacked bytes. A small archive may hold anything, so its head and size are checked as they come."""
+    """Collects unpacked bytes, up to a limit."""
 
-    def __init__(self, limit: int, check_head: Callable[[bytes], object]) -> None:
+    def __init__(self, limit: int) -> None:
         super().__init__()
-        self._limit, self._check_head = limit, check_head
+        self._limit = limit
 
     def write(self, block: bytes) -> int:  # type: ignore[override]
-        written = super().write(block)
-        if self.tell() - written < _HEAD_BYTES <= self.tell():
-            self._check_head(self.getvalue()[:_HEAD_BYTES])
-        if self.tell() > self._limit:
+        if self.tell() + super().write(block) > self._limit:
             raise _EnoughError
-        return written
+        return len(block)
+
+
+class _TextSink(_Sink):
+    """A small archive may hold gigabytes of anything, so this checks the text as it comes."""
+
+    def __init__(self, name: str, check_head: Callable[[bytes], object]) -> None:
+        super().__init__(MAX_BYTES)
+        self._name, self._check_head, self._n_lines = name, check_head, 0
+
+    def write(self, block: bytes) -> int:  # type: ignore[override]
+        before = self.tell()
+        super().write(block)
+        if before < _HEAD_BYTES <= self.tell():
+            self._check_head(self.getvalue()[:_HEAD_BYTES])
+        n_lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        self._n_lines += n_lines
+        if self._n_lines > MAX_LINES:
+            raise RinexError(self._name, TOO_MANY_LINES)
+        if not n_lines and len(block) - block.count(0) > MAX_LINE_BYTES:
+            raise RinexError(self._name, TOO_LONG, self._n_lines + 1)
+        return len(block)
 
 
 def unpack(source: Path | bytes, name: str, check_head: Callable[[bytes, str], object]) -> tuple[bytes, str]:
@@ -62,7 +82,7 @@ def unpack(source: Path | bytes, name: str, check_head: Callable[[bytes, str], o
         check(text[:_HEAD_BYTES])
         if _COMPACT not in text[:80]:
             return text, wrapper
-        sink = _Sink(MAX_BYTES, check)
+        sink = _TextSink(name, check)
         with closing(expand([text], name)) as blocks:
             for block in blocks:
                 sink.write(block)
@@ -74,7 +94,7 @@ def unpack(source: Path | bytes, name: str, check_head: Callable[[bytes, str], o
 def _unwrapped(source: Path | bytes, name: str, check: Callable[[bytes], None]) -> tuple[bytes, str]:
     if isinstance(source, Path) and not source.is_file():
         with source.open("rb") as pipe:  # It cannot be read twice.
-            sink = _Sink(MAX_BYTES, len)
+            sink = _Sink(MAX_BYTES)
             shutil.copyfileobj(pipe, sink)
         source = sink.getvalue()
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb", buffering=0) as file:
@@ -85,7 +105,7 @@ def _unwrapped(source: Path | bytes, name: str, check: Callable[[bytes], None]) 
         if not (wrapper := _WRAPPERS.get(head[:2], "")):
             check(head)
             return file.read(), wrapper
-        sink = _Sink(MAX_BYTES, check)
+        sink = _TextSink(name, check)
         try:
             _unwrap(file, wrapper, sink)
         except RinexError:
@@ -97,7 +117,7 @@ def _unwrapped(source: Path | bytes, name: str, check: Callable[[bytes], None]) 
 
 def read_head(path: Path, n_bytes: int) -> bytes:
     """Return about so many bytes of a file's text, or as many as can be had. Hatanaka leaves the header readable."""
-    sink = _Sink(n_bytes, len)
+    sink = _Sink(n_bytes)
     try:
         if path.is_file():  # Reading a pipe would use it up.
             with path.open("rb") as file:

@@ -11,6 +11,7 @@ from .header import Header
 from .text import Text
 from .times import Times
 
+MAX_LINES_BETWEEN_EPOCHS = 1_000_000
 POWER_FAILURE, NEW_SITE, SLIP_RECORDS = 1, 3, 6  # Epoch flags. Observations follow 0 and 1.
 
 _BLANK, _POINT, _ZERO, _NINE = (ord(letter) for letter in " .09")
@@ -64,6 +65,9 @@ def find_epochs(text: Text, header: Header) -> EpochLines:
     keep = np.where(flags <= POWER_FAILURE, possible, flags <= SLIP_RECORDS)
     minutes = days[keep].astype("datetime64[ns]") + (hour * 60 + minute)[keep].astype("timedelta64[m]")
     bounds = np.append(lines[keep], len(text)).astype(np.int64)
+    after = np.append(header.n_lines, bounds[:-1])
+    for line in after[bounds - after > MAX_LINES_BETWEEN_EPOCHS].tolist():
+        raise text.error(line, f"more than the limit of {MAX_LINES_BETWEEN_EPOCHS:,} lines follow with no epoch line")
     return EpochLines(bounds[:-1], bounds[1:], minutes, nanoseconds[keep], flags[keep], counts[keep], ends[keep])
 
 

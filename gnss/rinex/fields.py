@@ -61,7 +61,7 @@ def read_fields(
                     values[cell] = codes[at] - _ZERO
                 continue
 
-            value, sign, bad = np.int64(0), _PLUS, np.bool_(False)
+            value, sign, bad = np.int64(0), _PLUS, False
             if at + VALUE_BYTES <= stop and codes[np.uint64(at + POINT_COLUMN)] == _POINT:
                 first = at
                 while codes[np.uint64(first)] == _BLANK:
@@ -69,10 +69,10 @@ def read_fields(
                 sign = codes[np.uint64(first)]
                 for offset in range(first + ((sign == _MINUS) | (sign == _PLUS)), at + POINT_COLUMN):
                     digit = np.int64(codes[np.uint64(offset)]) - _ZERO
-                    value, bad = value * 10 + digit, bad | (digit & 255 > 9)
+                    value, bad = value * 10 + digit, bad | bool(digit & 255 > 9)
                 for column in range(POINT_COLUMN + 1, VALUE_BYTES):
                     digit = np.int64(codes[np.uint64(at + column)]) - _ZERO
-                    value, bad = value * 10 + digit, bad | (digit & 255 > 9)
+                    value, bad = value * 10 + digit, bad | bool(digit & 255 > 9)
             else:  # Zero means missing however it is spelt. Anything else may be a shifted or cut number.
                 for offset in range(at, at + VALUE_BYTES if at + VALUE_BYTES < stop else stop):
                     code = codes[np.uint64(offset)]

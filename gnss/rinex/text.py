@@ -9,9 +9,11 @@ from ..errors import RinexError, printable
 
 # A day of every system at 1 Hz takes 1 to 2 GB, in up to 25 million lines. Offsets must fit 32 bits.
 MAX_BYTES = 4_000_000_000
-MAX_LINES = 100_000_000
+MAX_LINES = 60_000_000
 MAX_LINE_BYTES = 8192  # Twice what the longest allowed list of observation types needs.
 WARNINGS_PER_CAUSE = 5
+TOO_MANY_LINES = f"more than the limit of {MAX_LINES:,} lines"
+TOO_LONG = f"longer than the limit of {MAX_LINE_BYTES:,} bytes"
 
 _BLOCK_BYTES = 1 << 18  # The search for line ends stays in the processor's cache.
 
@@ -77,7 +79,7 @@ class Text:
             blocks.append((ends + (offset + 1)).astype(np.uint32))
             n_lines += len(ends)
             if n_lines > MAX_LINES:
-                raise RinexError(self.name, f"more than the limit of {MAX_LINES:,} lines")
+                raise RinexError(self.name, TOO_MANY_LINES)
         if not self.content.endswith(b"\n"):
             blocks.append(np.array([len(self.codes) + 1], np.uint32))
         starts = np.concatenate(blocks)
@@ -85,5 +87,5 @@ class Text:
             # After a power cut, file systems fill the lost blocks with zeros. That is damage, and the rest is good.
             start, stop = starts[line : line + 2]
             if stop - start - self.content.count(0, start, stop) > MAX_LINE_BYTES:
-                raise self.error(line, f"longer than the limit of {MAX_LINE_BYTES:,} bytes")
+                raise self.error(line, TOO_LONG)
         return starts

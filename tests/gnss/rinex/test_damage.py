@@ -127,6 +127,8 @@ def test_warnings_are_few_and_printable():
         (GOOD + file(2.11, *counting(2.11)), "line 16: a file of another RINEX version"),
         (GOOD + file(3.04, [record("B", "MARKER NAME")], [epoch3(0, 0, minute="2024 01 01 00 00")]), "another station"),
         (file(3.04, [types(*["L1C"] * 251, system="G")], []), "line 2: more than the limit of 250 observation types"),
+        (GOOD + b"\n" * 10**6, "line 13: more than the limit of 1,000,000 lines follow"),
+        (gzip.compress(GOOD + b"x" * 10**6) + b"never reached", "line 16: longer than the limit"),
         (GOOD + b"x" * 9000, "line 16: longer than the limit of 8,192 bytes"),
         (
             GOOD + "\n".join(f"{epoch3(0, 1, 4)}\n{types(f'L{n % 2}C', system='G')}" for n in range(1001)).encode(),
@@ -160,9 +162,11 @@ def test_unpacking_stops_at_the_limit(monkeypatch):
 
 
 def test_too_many_lines(monkeypatch):
-    monkeypatch.setattr(text, "MAX_LINES", 100)
-    with pytest.raises(RinexError, match="more than the limit of 100 lines"):
-        read(GOOD + b"\n" * 100)
+    for module in (text, compression):
+        monkeypatch.setattr(module, "MAX_LINES", 100)
+    for content in (GOOD + b"\n" * 100, gzip.compress(GOOD + b"\n" * 10**6) + b"never reached"):
+        with pytest.raises(RinexError, match=text.TOO_MANY_LINES):
+            read(content)
 
 
 @settings(max_examples=300)
