@@ -1,136 +1,128 @@
 """Many files: which go together, which are finished already, and what to do when one fails."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
 
 from ..gnss.consecutive import context
 from ..gnss.corrections import Carry
-from ..gnss.stations import Span, find_chains, possible_neighbours, survey
+from ..gnss.stations import NS_PER_S, Span, find_chains, possible_neighbours, survey
 from .console import describe, shown
 from .jobs import Job, Outcome, Settings, Task, run_job
 from .ledger import Ledger, Surroundings
-from .workers import open_workers
+from .workers import Work, Workers
 
 _FILES_PER_JOB = 16  # Of one recording. More spares reading the neighbours twice; fewer loses less in a crash.
+_LEAST_STRETCH_S = 3 * 86400  # Corrections die out within about a day, and that much of a stretch is done twice.
 
 
 @dataclass(frozen=True)
 class _Remainder:
-    """What is left to do of a single file, which has no `chain`, or of consecutive ones."""
+    """What is left to do of a single file, which has no `chain`, or of consecutive ones.
+
+    Attributes:
+        first: The next file to do, which takes on `carry`.
+        trial_stop: Where to stop, if this is only a trial of one stretch of the chain.
+    """
 
     tasks: Sequence[Task]
     chain: Sequence[Span] = ()
     first: int = 0
     carry: Carry = field(default_factory=Carry)
+    trial_stop: int | None = None
 
-    def part(self, files: slice) -> "_Remainder":
-        return _Remainder(self.tasks[files], self.chain[files])
+    @property
+    def due(self) -> range:
+        return range(self.first, self.trial_stop or len(self.tasks))
 
 
 class Batch:
     """Runs tasks on workers. Only this process touches the ledger."""
 
-    def __init__(self, settings: Settings, ledger: Ledger, progress: Callable[[float], None]) -> None:
-        self._settings, self._ledger, self._progress = settings, ledger, progress
+    def __init__(self, settings: Settings, ledger: Ledger, workers: Workers, progress: Callable[[float], None]) -> None:
+        self._settings, self._ledger, self._workers, self._progress = settings, ledger, workers, progress
         self._outcomes: dict[Task, Outcome] = {}
         self._spans: dict[Task, Span] = {}
-        self._waiting: deque[_Remainder] = deque()
         self._n_tasks = 0
 
-    def run(self, tasks: Sequence[Task], n_processes: int, scheduler: str | None) -> dict[Task, Outcome]:
+    def run(self, tasks: Sequence[Task]) -> dict[Task, Outcome]:
         """The outcome of each task, without its events, which are in the ledger."""
-        self._n_tasks, n_processes = len(tasks), max(1, min(n_processes, len(tasks)))
-        suspects: list[_Remainder] = []
-        with ExitStack() as stack:
-            executor, capacity = stack.enter_context(open_workers(n_processes, scheduler))
-            try:
-                self._plan(tasks, executor)
-            except BrokenExecutor:
-                raise OSError("a worker process was killed, perhaps for lack of memory; try fewer --jobs") from None
-            while lost := self._drain(executor, 2 * capacity):
-                suspects += lost
-                executor, _ = stack.enter_context(open_workers(n_processes, scheduler))
-        # A killed process takes its whole pool down. Alone, each job that was lost shows whether it was the cause.
-        self._waiting.extend(suspects)
-        while self._waiting:
-            with open_workers(n_processes, scheduler) as (executor, _):
-                for remainder in self._drain(executor, 1):
-                    label = remainder.tasks[remainder.first].input.label
-                    self._absorb(
-                        remainder, [Outcome(error=f"{label}: its process was killed, perhaps for lack of memory")]
-                    )
+        self._n_tasks = len(tasks)
+        remainders = [self._begin(*group) for group in self._group(tasks)]
+        n_due = sum(len(remainder.due) for remainder in remainders)
+        tried = []
+        for remainder in remainders:
+            stretches = self._stretches(remainder, round(self._workers.capacity * len(remainder.due) / max(n_due, 1)))
+            tried += [remainder] if stretches else []
+            for part in stretches or [remainder]:
+                self._queue(part)
+        self._workers.finish()
+        for remainder in tried:
+            self._queue(remainder)
+        self._workers.finish()
         return self._outcomes
 
-    def _plan(self, tasks: Sequence[Task], executor: Executor) -> None:
+    def _group(self, tasks: Sequence[Task]) -> list[tuple[Sequence[Task], Sequence[Span]]]:
+        """The chains of consecutive files, and then the single ones."""
+
+        def note(task: Task, span: object) -> None:
+            if isinstance(span, Span):
+                self._spans[task] = span
+            self._progress(0.0)
+
         for task in tasks:
             self._ledger.stamp(task)
         alone = {task.input.path: task for task in tasks}
-        groups = possible_neighbours(alone) if len(tasks) > 1 else []
-        spans = {path: self._ledger.span(alone[path]) for group in groups for path in group}
-        unknown = [path for path, span in spans.items() if span is None]
-        for path, span in zip(unknown, executor.map(survey, unknown), strict=True):
-            spans[path] = span
-            self._progress(0.0)
-        self._spans = {alone[path]: span for path, span in spans.items() if span is not None}
-        for group in groups:
-            for chain in find_chains(filter(None, map(spans.get, group)), self._settings.options):
-                self._waiting.append(_Remainder([alone.pop(span.path) for span in chain], chain))
-        self._waiting.extend(_Remainder([task]) for task in alone.values())
-
-    def _drain(self, executor: Executor, most_in_hand: int) -> list[_Remainder]:
-        """Work until nothing waits or the executor breaks, and return the jobs that were lost with it."""
-        in_hand: dict[Future[list[Outcome]], _Remainder] = {}
-        lost: list[_Remainder] = []
-        waiting = self._waiting
-        while in_hand or (waiting and not lost):
-            if waiting and not lost and len(in_hand) < most_in_hand:
-                remainder = self._skip_ahead(waiting.popleft())
-                if remainder.first < len(remainder.tasks):
-                    try:
-                        in_hand[executor.submit(run_job, self._job(remainder), self._settings)] = remainder
-                    except BrokenExecutor:
-                        lost.append(remainder)
-                done = {future for future in in_hand if future.done()}
+        stations = [[alone[path] for path in paths] for paths in possible_neighbours(alone)]
+        for task in (task for station in stations for task in station):
+            if span := self._ledger.span(task):
+                self._spans[task] = span
             else:
-                done = wait(in_hand, return_when=FIRST_COMPLETED).done
-            for future in done:
-                remainder = in_hand.pop(future)
-                if future.cancelled():
-                    raise ConnectionError("the connection to the cluster was lost; a rerun goes on from here")
-                if isinstance(error := future.exception(), BrokenExecutor):
-                    lost.append(remainder)
-                elif error is not None:
-                    label = remainder.tasks[remainder.first].input.label
-                    self._absorb(remainder, [Outcome(error=f"{label}: {type(error).__name__}: {error}")])
-                else:
-                    self._absorb(remainder, future.result())
-        return lost
+                self._workers.waiting.append(Work(survey, (task.input.path,), partial(note, task)))
+        self._workers.finish()
 
-    def _surroundings(self, remainder: _Remainder, index: int) -> Surroundings:
-        near = context(remainder.chain, index, self._settings.options) if remainder.chain else range(1)
-        tasks = remainder.tasks
-        return Surroundings(tasks[index], tasks[near.start : index], tasks[index + 1 : near.stop])
+        groups: list[tuple[Sequence[Task], Sequence[Span]]] = []
+        for station in stations:
+            for chain in find_chains(filter(None, map(self._spans.get, station)), self._settings.options):
+                groups.append(([alone.pop(span.path) for span in chain], chain))
+        return [*groups, *(([task], ()) for task in alone.values())]
 
-    def _finished(self, remainder: _Remainder, index: int, carry: Carry | None) -> Outcome | None:
-        return None if self._settings.force else self._ledger.finished(self._surroundings(remainder, index), carry)
-
-    def _skip_ahead(self, remainder: _Remainder) -> _Remainder:
+    def _begin(self, tasks: Sequence[Task], chain: Sequence[Span]) -> _Remainder:
         """Pass the files that are finished, or all if doing them would leave a step before an earlier output."""
-        starting = remainder.first == 0
-        if starting:
-            remainder = replace(remainder, carry=self._ledger.inherited(remainder.tasks[0]))
-        while remainder.first < len(remainder.tasks):
-            if (outcome := self._finished(remainder, remainder.first, remainder.carry)) is None:
-                break
-            remainder = self._advance(remainder, outcome)
-        if starting and not self._settings.force and (dependent := self._ledger.dependent(remainder.tasks[-1])):
-            for task in remainder.tasks[remainder.first :]:
-                cause = f"its corrections run on into {shown(dependent)}; give that file's input too, or --force"
-                remainder = self._advance(remainder, Outcome(error=f"{task.input.label}: {cause}"))
+        remainder = self._skip_finished(_Remainder(tasks, chain, 0, self._ledger.inherited(tasks[0])))
+        if remainder.due and not self._settings.force and (dependent := self._ledger.dependent(tasks[-1])):
+            cause = f"its corrections run on into {shown(dependent)}; give that file's input too, or --force"
+            for index in remainder.due:
+                remainder = self._advance(remainder, Outcome(error=f"{tasks[index].input.label}: {cause}"))
         return remainder
+
+    def _stretches(self, remainder: _Remainder, n_workers: int) -> list[_Remainder]:
+        """Parts of a long recording to try in parallel, each as if no correction ran into it.
+
+        A pass in order follows. It finds the files whose carry was wrong, and does only those again.
+        """
+        if n_workers < 2 or self._settings.options.mend_clock:  # A mend of the clock never dies out.
+            return []
+        due = [index for index in remainder.due if remainder.chain and not self._finished(remainder, index, None)]
+        duration_s = sum(remainder.chain[index].last_ns - remainder.chain[index].first_ns for index in due) / NS_PER_S
+        count = min(n_workers, len(due), int(duration_s / _LEAST_STRETCH_S))
+        if count < 2:
+            return []
+        bounds = [remainder.first, *(due[len(due) * number // count] for number in range(1, count)), due[-1] + 1]
+        return [
+            replace(remainder, first=first, trial_stop=stop, carry=Carry() if first > bounds[0] else remainder.carry)
+            for first, stop in pairwise(bounds)
+        ]
+
+    def _queue(self, remainder: _Remainder) -> None:
+        remainder = self._skip_finished(remainder)
+        if remainder.due:
+            work = Work(run_job, (self._job(remainder), self._settings), partial(self._absorb, remainder))
+            if remainder.chain:  # A chain takes longest, so it must not wait behind the single files.
+                self._workers.waiting.appendleft(work)
+            else:
+                self._workers.waiting.append(work)
 
     def _job(self, remainder: _Remainder) -> Job:
         """The next files that need doing, with as much of the chain as they depend on."""
@@ -139,31 +131,51 @@ class Batch:
         if not chain:
             return Job(tuple(remainder.tasks), carry=carry)
         stop = first + 1
-        while stop < min(first + _FILES_PER_JOB, len(chain)) and self._finished(remainder, stop, None) is None:
+        while stop in remainder.due[:_FILES_PER_JOB] and not self._finished(remainder, stop, None):
             stop += 1
         needed = [other for index in range(first, stop) for other in context(chain, index, options)]
         nearby = tuple(chain[min(needed) : max(needed) + 1])
         return Job(tuple(remainder.tasks[first:stop]), nearby, first - min(needed), carry)
 
-    def _absorb(self, remainder: _Remainder, outcomes: list[Outcome]) -> None:
+    def _absorb(self, remainder: _Remainder, outcomes: list[Outcome] | BaseException) -> None:
+        if isinstance(outcomes, BaseException):
+            label = remainder.tasks[remainder.first].input.label
+            outcomes = [Outcome(error=f"{label}: {type(outcomes).__name__}: {outcomes}")]
         for outcome in outcomes:
-            index, task = remainder.first, remainder.tasks[remainder.first]
             if not outcome.error:
+                span = self._spans.get(remainder.tasks[remainder.first])
                 try:
-                    self._ledger.save(
-                        self._surroundings(remainder, index), remainder.carry, self._spans.get(task), outcome
-                    )
+                    self._ledger.save(self._surroundings(remainder, remainder.first), remainder.carry, span, outcome)
                 except OSError as error:
                     outcome = Outcome(error=describe(error))
             if outcome.error:
-                # The recording falls in two here, so the file before must hand its corrections back after all.
-                self._advance(remainder, outcome)
-                parts = remainder.part(slice(index)), remainder.part(slice(index + 1, None))
-                self._waiting.extendleft(part for part in parts if part.tasks)
+                if remainder.trial_stop is None:
+                    self._fail(remainder, outcome)
                 return
             remainder = self._advance(remainder, outcome)
-        if remainder.first < len(remainder.tasks):
-            self._waiting.appendleft(remainder)
+        self._queue(remainder)
+
+    def _fail(self, remainder: _Remainder, outcome: Outcome) -> None:
+        """The recording falls in two, so the file before must hand its corrections back after all."""
+        self._advance(remainder, outcome)
+        for files in (slice(remainder.first), slice(remainder.first + 1, None)):
+            if remainder.tasks[files]:
+                self._queue(self._begin(remainder.tasks[files], remainder.chain[files]))
+
+    def _skip_finished(self, remainder: _Remainder) -> _Remainder:
+        while remainder.due and (outcome := self._finished(remainder, remainder.first, remainder.carry)):
+            remainder = self._advance(remainder, outcome)
+        return remainder
+
+    def _finished(self, remainder: _Remainder, index: int, carry: Carry | None) -> Outcome | None:
+        if self._settings.force and remainder.tasks[index] not in self._outcomes:
+            return None
+        return self._ledger.finished(self._surroundings(remainder, index), carry)
+
+    def _surroundings(self, remainder: _Remainder, index: int) -> Surroundings:
+        near = context(remainder.chain, index, self._settings.options) if remainder.chain else range(1)
+        tasks = remainder.tasks
+        return Surroundings(tasks[index], tasks[near.start : index], tasks[index + 1 : near.stop])
 
     def _advance(self, remainder: _Remainder, outcome: Outcome) -> _Remainder:
         task = remainder.tasks[remainder.first]

@@ -171,7 +171,7 @@ def _run_batch(
 ) -> Iterator[tuple[list[Outcome], Iterable[Row]]]:
     from .batch import Batch
     from .ledger import FOLDER_NAME, Ledger
-    from .workers import affordable_processes
+    from .workers import Workers, affordable_processes
 
     with tempfile.TemporaryDirectory() as scratch:
         ledger = Ledger(Path(scratch) if request.folder is None else request.folder / FOLDER_NAME, request.settings)
@@ -183,8 +183,12 @@ def _run_batch(
         due = [task for task in tasks if task not in refused]
         n_processes = request.n_processes or affordable_processes([task.input.path for task in due])
         try:
-            with announcing_compilation(), progress_bar("Searching") as progress:
-                done = refused | Batch(request.settings, ledger, progress).run(due, n_processes, request.scheduler)
+            with (
+                announcing_compilation(),
+                Workers(max(1, min(n_processes, len(due))), request.scheduler) as workers,
+                progress_bar("Searching") as progress,
+            ):
+                done = refused | Batch(request.settings, ledger, workers, progress).run(due)
         finally:
             remove_partials(path for task in due for path in (_planned_output(task), task.report) if path)
         events = (row for task in tasks if not done[task].error for row in ledger.events(task))

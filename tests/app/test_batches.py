@@ -11,6 +11,7 @@ import sys
 import time
 import zipfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,7 +19,8 @@ import psutil
 import pytest
 from repairs import COMMAND, marks, observed, recording, run, save, save_parts, spawn, unmarked_steps
 
-from noisespace.app.workers import affordable_processes
+from noisespace.app.batch import Batch
+from noisespace.app.workers import Work, Workers, affordable_processes
 from noisespace.gnss.splicing import join
 
 PATIENCE_S = 120
@@ -135,6 +137,29 @@ def test_a_changed_correction_reaches_all_later_files():
     statuses(*paths)
     run("repair", *paths, "-j", 1, "-o", "afresh")
     assert outputs() == outputs("afresh")
+
+
+def test_stretches_of_a_long_recording_run_in_parallel_to_the_same_bytes(monkeypatch):
+    save_parts("in", recording(600, "G")[1], 50)
+    run("repair", "in", "-j", 1, "-o", "in_order")
+    monkeypatch.setattr("noisespace.app.batch._LEAST_STRETCH_S", 3600)
+    queued, start = [], Batch._job
+    monkeypatch.setattr(Batch, "_job", lambda batch, rest: queued.append(rest.first) or start(batch, rest))
+    assert "12 done" in run("repair", "in", "-j", 3, "--force").stdout
+    assert queued[:4] == [0, 4, 8, 4]
+    assert outputs() == outputs("in_order")
+
+
+def test_a_file_that_kills_its_process_does_not_stop_the_others():
+    def work(number):
+        return Work(os._exit if number == 2 else abs, (number,), partial(results.__setitem__, number))
+
+    results = {}
+    with Workers(2, None) as workers:
+        workers.waiting.extend(map(work, range(8)))
+        workers.finish()
+    assert "killed" in str(results.pop(2))
+    assert results == {number: number for number in (0, 1, 3, 4, 5, 6, 7)}
 
 
 def test_files_that_have_left_the_folder_still_join_the_rest():
