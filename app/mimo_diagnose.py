@@ -115,7 +115,7 @@ def run(file: Path, recording: Recording, model: ModelName, rank: int | None, ou
 
         def sink(piece: Corrected) -> None:
             nonlocal n_done, n_filled
-            n_done, n_filled = n_done + len(piece.snapshots), n_filled + np.count_nonzero(piece.filled)
+            n_done, n_filled = n_done + len(piece.snapshots), n_filled + int(piece.filled.sum())
             if write and len(piece.snapshots):
                 write(piece)
             advance(n_done / recording.shape[0])

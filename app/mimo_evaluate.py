@@ -30,8 +30,9 @@ def run(
     else:
         rows = [
             (row[0], row[1], measure, value)
-            for row in (*evaluation.detection, *evaluation.quality)
-            for measure, value in zip(row._fields[2:], row[2:], strict=True)
+            for fields, table in ((Detection._fields, evaluation.detection), (Quality._fields, evaluation.quality))
+            for row in table
+            for measure, value in zip(fields[2:], row[2:], strict=True)
         ]
         write_table(sys.stdout, ("snr_db", "subject", "measure", "value"), rows, format)
     say(f"{trials} runs at each SNR. The other detectors' thresholds were set on the same runs without their faults.")

@@ -24,9 +24,9 @@ def beam_pattern(geometry: Geometry, gains: Array) -> Floats:
     taper = np.prod(0.54 + 0.46 * np.cos(np.pi * geometry.axes / np.abs(geometry.axes).max(axis=0)), axis=1)
     # The elements of a planar array's column act as one.
     places, column = np.unique(geometry.axes[:, 0], return_inverse=True)
-    weights = np.zeros((len(places), *gains.shape[:-1]), np.complex128)
-    np.add.at(weights, column, (taper * gains / taper.sum()).T)
-    pattern: Floats = np.abs(np.exp(2j * np.pi * np.outer(np.sin(np.radians(AZIMUTHS_DEG)), places)) @ weights).T ** 2
+    weights = np.zeros((*gains.shape[:-1], len(places)), np.complex128)
+    np.add.at(weights.T, column, (taper * gains / taper.sum()).T)
+    pattern: Floats = np.abs(weights @ np.exp(2j * np.pi * np.outer(places, np.sin(np.radians(AZIMUTHS_DEG))))) ** 2
     return pattern
 
 

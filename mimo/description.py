@@ -7,6 +7,7 @@ import numpy as np
 from ..core.arrays import Array, Floats, Mask
 from .evidence import OBSERVED, PRECISION, PREDICTION, TYPICAL_POWER
 from .findings import Finding
+from .scores import THRESHOLD
 
 _DEAD_GAIN = 0.25
 _NOISY_RATIO = 2.0
@@ -60,13 +61,12 @@ def find_onset(trace: Trace, *, learned: bool) -> int:
     """Return the snapshot from which a fault that lasts to the end of the trace is likeliest."""
     moved = np.flatnonzero(trace.raw != trace.raw[-1])
     still_from = int(moved[-1]) + 1 if len(moved) else 0
-    if len(trace.raw) - still_from >= _STUCK_SAMPLES:
+    if len(trace.raw) - still_from >= _STUCK_SAMPLES // 2:
         return trace.first + still_from
-    if learned and trace.unpredicted:
+    as_healthy = _scatter_evidence(trace.observed, trace.predicted)
+    evidence = _evidence(trace.observed[::-1], trace.predicted[::-1])[::-1] + np.append(0, as_healthy[:-1])
+    if learned and trace.unpredicted and evidence.max() < as_healthy[-1] + THRESHOLD:
         evidence = np.cumsum(_shortfall(trace)[::-1])[::-1]
-    else:
-        evidence = _evidence(trace.observed[::-1], trace.predicted[::-1])[::-1]
-        evidence[1:] += _scatter_evidence(trace.observed, trace.predicted)[:-1]
     return trace.first + (0 if evidence[0] > evidence.max() - _ONSET_DOUBT else int(np.argmax(evidence)))
 
 

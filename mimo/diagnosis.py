@@ -86,8 +86,8 @@ def diagnose(
         raise ValueError(f"a diagnosis needs at least {_LEAST_SNAPSHOTS} snapshots, got {n_snapshots}")
     monitor = Monitor(geometry or n_elements, model=model, hindsight=True)
     overview, n_missing = Overview(n_snapshots, n_elements), 0
-    kept = [Corrected(*(np.empty((0, n_elements), dtype) for dtype in (np.complex64, np.bool_, np.complex64)))]
-    waiting = kept[0].snapshots
+    waiting: Array = np.empty((0, n_elements), np.complex64)
+    kept = [Corrected(waiting, np.empty(waiting.shape, np.bool_), waiting)]
 
     def deliver(piece: Corrected) -> None:
         nonlocal waiting
@@ -131,9 +131,9 @@ def _notes(monitor: Monitor, model: Model | None, n_missing: int) -> list[str]:
             f"Plane waves did not fit in {share(monitor.fallback_snapshots)}, so a free subspace stood in. It "
             f"{_FREE_LIMITS}. Check the array's shape, spacing, order of elements and calibration."
         )
-    if monitor.crowded_snapshots:
+    if monitor.doubtful_snapshots:
         notes.append(
-            f"In {share(monitor.crowded_snapshots)} the paths were too many for the array to resolve well. "
+            f"In {share(monitor.doubtful_snapshots)} the paths were too many to resolve, or fitted only loosely. "
             "A small fault, or a wrong gain or phase that is there from the start, may then go unseen."
         )
     if not monitor.signal_seen:

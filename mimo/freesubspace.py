@@ -37,7 +37,7 @@ class FreeSubspace:
             window = np.concatenate(self._blocks or [block])[-WINDOW:]
             window[np.isnan(window)] = 0
             self._blocks = [window] if self._blocks else []
-            self._learn(window, self._weights.all(axis=0) & weights.all(axis=0))
+            self._learn(window, self._weights.min(axis=0) * weights.min(axis=0) > 0)
         self._blocks.append(block)
         self._since_step, self._since_fit = self._since_step + len(block), self._since_fit + len(block)
         return self.refit(weights)

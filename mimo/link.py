@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from .findings import OUTAGE, Finding
 
-# A model that leaves this share of the signal unexplained does not fit. It equals a scatter of 0.22.
-_MISFIT_SHARE = 0.05
-_MISFIT_BLOCKS = 16
-_CROWDED_SHARE, _CROWDED_PATHS = 1 / 8, 16
+# Plane waves fit loosely if they leave the first share of the signal unexplained, and not at all at the second.
+_LOOSE_SHARE, _MISFIT_SHARE = 0.025, 0.1
+_VERDICT_BLOCKS = 16
+# Paths are many from this share of the elements, or this number.
+_MANY_SHARE, _MANY_PATHS = 1 / 8, 16
 _SIGNIFICANT = 4.0  # Standard errors.
 # In an outage the power falls: at 0 dB SNR by half. In a burst of noise, which also hides the signal, it rises.
 _OUTAGE_POWER = 0.85
@@ -31,27 +32,36 @@ class FitVerdict:
 
     Attributes:
         fits: Whether the residual holds little of the signal.
-        crowded: Whether the paths are so many that they could explain a faulty element too.
+        doubtful: Whether it holds some, or the paths are so many that they could explain a faulty element too.
     """
 
     def __init__(self, n_elements: int) -> None:
-        self.fits, self.crowded = True, False
-        self._many_paths = min(_CROWDED_SHARE * n_elements, _CROWDED_PATHS)
-        self._excess = self._variance = self._n_paths = 0.0
+        self.fits, self.doubtful = True, False
+        self._loose = self._crowded = False
+        self._many_paths = min(_MANY_SHARE * n_elements, _MANY_PATHS)
+        self._left = self._explained = self._variance = self._n_paths = 0.0
         self._n_blocks = 0
 
     def update(self, levels: Levels, n_paths: int) -> None:
         if not levels.noise > 0:
             return
+        # Running means of squared shares of the block's power: the signal left in the residual, and that explained.
         share = levels.noise / (levels.noise + levels.fitted)
         self._n_blocks += 1
-        rate = 1 / min(self._n_blocks, _MISFIT_BLOCKS)
-        self._excess += rate * (levels.structure * share**2 - (_MISFIT_SHARE * (1 - share)) ** 2 - self._excess)
+        rate = 1 / min(self._n_blocks, _VERDICT_BLOCKS)
+        self._left += rate * (levels.structure * share**2 - self._left)
+        self._explained += rate * ((1 - share) ** 2 - self._explained)
         self._variance = (1 - rate) ** 2 * self._variance + (rate * levels.structure_error * share**2) ** 2
-        if abs(self._excess) > _SIGNIFICANT * math.sqrt(self._variance) * (1 if self.fits else 0.5):
-            self.fits = self._excess < 0
-        self._n_paths += rate * (n_paths - self._n_paths)
-        self.crowded = self._n_paths > self._many_paths * (0.75 if self.crowded else 1)
+        self.fits = not self._exceeds(_MISFIT_SHARE, was=not self.fits)
+        self._loose = self._exceeds(_LOOSE_SHARE, was=self._loose)
+        # A sudden crowd may be a cluster of faults, which the free subspace sees only if it starts at once.
+        self._n_paths += (1 if n_paths > self._n_paths + self._many_paths / 2 else rate) * (n_paths - self._n_paths)
+        self._crowded = self._n_paths > self._many_paths * (0.75 if self._crowded else 1)
+        self.doubtful = self._loose or self._crowded
+
+    def _exceeds(self, share: float, *, was: bool) -> bool:
+        excess, margin = self._left - share**2 * self._explained, _SIGNIFICANT * math.sqrt(self._variance)
+        return excess > (-margin / 4 if was else margin)
 
 
 class Outages:
@@ -67,8 +77,14 @@ class Outages:
 
     @property
     def findings(self) -> list[Finding]:
-        lasting = self._n_quiet >= _OUTAGE_BLOCKS and self.signal_seen
+        lasting = self.signal_seen and self._is_outage()
         return self._closed + [Finding(None, OUTAGE, self._start, None, self._detected)] * lasting
+
+    def _is_outage(self) -> bool:
+        """A short spell needs a deep fall, since the power of a weak signal swings by chance."""
+        if self._n_quiet < _OUTAGE_BLOCKS:
+            return False
+        return self._quiet_power / self._n_quiet < self._power * min(_OUTAGE_POWER, 1 - self._n_quiet**-0.5)
 
     def update(self, start: int, stop: int, levels: Levels, rank: int) -> None:
         power = levels.noise + levels.fitted
@@ -79,15 +95,15 @@ class Outages:
             self._n_live = 0
             if power < _OUTAGE_POWER * self._power:
                 if not self._n_quiet:
-                    self._start, self._quiet_power = start, 0.0
+                    self._start, self._quiet_power, self._detected = start, 0.0, 0
                 self._stop, self._n_quiet, self._quiet_power = stop, self._n_quiet + 1, self._quiet_power + power
-                if self._n_quiet == _OUTAGE_BLOCKS:
+                if not self._detected and self._is_outage():
                     self._detected = stop
             return
         self._n_live += 1
         if signal > _STRONG or self._n_live >= _OUTAGE_BLOCKS:
             smoothed = self._power + (power - self._power) / 8 if self.signal_seen else power
             self._power = min(smoothed, 2 * power)  # Forget an interferer as soon as it stops.
-            if self._n_quiet >= _OUTAGE_BLOCKS and self._quiet_power < _OUTAGE_POWER * self._power * self._n_quiet:
+            if self._is_outage():
                 self._closed.append(Finding(None, OUTAGE, self._start, self._stop, self._detected))
             self._n_quiet, self.signal_seen = 0, True

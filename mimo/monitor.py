@@ -52,7 +52,7 @@ class Monitor:
 
     Attributes:
         n_snapshots: How many have been diagnosed.
-        crowded_snapshots: In how many there were so many paths that the free subspace watched beside plane waves.
+        doubtful_snapshots: In how many plane waves fitted loosely or were many, so that the free subspace watched too.
         fallback_snapshots: In how many plane waves did not fit, so that the free subspace stood in.
     """
 
@@ -61,7 +61,7 @@ class Monitor:
         self.n_elements = n_elements = array.n_elements if isinstance(array, Geometry) else array
         if not MIN_ELEMENTS <= n_elements <= MAX_ELEMENTS:
             raise ValueError(f"a diagnosis needs {MIN_ELEMENTS} to {MAX_ELEMENTS} elements, got {n_elements}")
-        self.n_snapshots = self.crowded_snapshots = self.fallback_snapshots = 0
+        self.n_snapshots = self.doubtful_snapshots = self.fallback_snapshots = 0
         self._plane_waves = PlaneWaves(self.geometry) if model is None and self.geometry else None
         self._main = self._watch(model or self._plane_waves or FreeSubspace(n_elements))
         self._beside: Watch | None = None
@@ -138,7 +138,7 @@ class Monitor:
         filled, signal = self._held.filled[first:], self._held.signal[first:]
         for start in range(0, len(blocks), BLOCK):
             rows = slice(start, start + BLOCK)
-            present = (~missing[rows].any(axis=0)).astype(np.float64) if has_gaps else self._everything
+            present = np.where(missing[rows].any(axis=0), 0.0, 1.0) if has_gaps else self._everything
             result = self._step(blocks[rows], present)
             signal[rows] = result.held.fit
             if has_gaps and not present.any():
@@ -177,7 +177,7 @@ class Monitor:
         self._judge(self._main, result, weights)
         if self._beside and beside:
             self._judge(self._beside, beside, weights)
-            self.crowded_snapshots += len(block)
+            self.doubtful_snapshots += len(block)
         elif self._plane_waves and self._main.learned:
             self.fallback_snapshots += len(block)
         return result
@@ -196,7 +196,7 @@ class Monitor:
         if self._main.model is not self._plane_waves:
             return result
         self._verdict.update(self._main.levels, result.subspace.rank)
-        if self._verdict.fits and not self._verdict.crowded:
+        if self._verdict.fits and not self._verdict.doubtful:
             self._beside = None
             return result
         self._beside = self._beside or self._watch(FreeSubspace(self.n_elements, self._main.snapshots(WINDOW)))
@@ -215,7 +215,7 @@ class Monitor:
             for element, end in self._flags.review(scores, self.n_snapshots, watch):
                 self._weights[:, element] = 1
                 self._amend(element, end, filled=False)
-        if self.geometry and self._verdict.crowded and not watch.learned:
+        if self.geometry and self._verdict.doubtful and not watch.learned:
             scores /= 1 + _EDGE_DOUBT * self.geometry.edge
         for element in np.flatnonzero(result.flagged & (scores > 1)).tolist():
             if element not in self._flags.raised:

@@ -19,7 +19,7 @@ def netcdf_writer(
     path: Path, shape: tuple[int, ...], dtype: np.dtype[Any], geometry: Geometry | None
 ) -> Iterator[Writer]:
     """Yield a function that appends to the variables ``corrected`` and ``filled``, laid out as in a run."""
-    import h5netcdf
+    import h5netcdf  # type: ignore[import-untyped]
 
     with h5netcdf.File(path, "w") as file:
         file.attrs["noisespace_format"] = FORMAT_VERSION

@@ -10,7 +10,7 @@ from ..core.compiled import kernel
 from ..core.subspace import Subspace
 from .geometry import Geometry
 from .wavefit import phases_of, settle, steer
-from .whiteness import power, shared_structure, spike_share
+from .whiteness import power, shared_structure, spike_reach
 
 # More would cost much time, and leave too little to predict an element from.
 _MOST_PATHS = 24
@@ -97,16 +97,19 @@ class PlaneWaves:
     def _stands_out(
         self, energy: float, noise: float, scatter: float, residual: Array, in_use: Floats, rank: int
     ) -> bool:
-        """Tell whether a path explains more than noise, or the elements' scatter, would by chance."""
-        n_times = len(residual)
+        """Tell whether a path explains more than noise, unflagged faults or the elements' scatter could."""
+        n_times, scatter = len(residual), min(noise, scatter)
+        if energy > noise * (self._bar(1) + len(in_use) / 4):
+            return True
+        energy -= spike_reach(residual) if energy > noise * self._bar(n_times) else 0
         if energy <= noise * self._bar(n_times):
             return False
-        if energy > noise * self._bar(1):
+        if energy > scatter * self._bar(1):
             return True
-        scatter = min(noise, scatter + noise * spike_share(residual))
-        # Scatter, like an unflagged fault, repeats in every snapshot of a coherent signal, so its peaks stand higher.
+        # Scatter repeats in every snapshot of a coherent signal, so its peaks stand higher than those of noise.
         structure, _ = shared_structure(residual, in_use, rank)
-        return energy > scatter * self._bar(n_times / (1 + (n_times - 1) * min(max(structure, 0), 1)))
+        looks: float = n_times / (1 + (n_times - 1) * min(max(structure, 0), 1))
+        return energy > scatter * self._bar(looks)
 
     def _bar(self, looks: float) -> float:
         """Return the height, over its mean, that a spectrum of noise averaged over ``looks`` rarely reaches."""
@@ -161,7 +164,7 @@ def _usable(block: Array, weights: Floats) -> tuple[Array, Floats, int]:
             if not weights[t, i] > 0:
                 in_use[i] = usable[t, i] = 0
     for used in in_use:
-        n_used += used > 0
+        n_used += int(used)
     return usable, in_use, n_used
 
 

@@ -7,7 +7,7 @@ from ..core.arrays import Array, Mask
 
 def complex_normal(rng: np.random.Generator, *shape: int) -> Array:
     """Return circular Gaussian samples of unit power."""
-    return (rng.standard_normal((*shape, 2)) * np.sqrt(0.5)).view(np.complex128)[..., 0]
+    return rng.normal(0, 0.5**0.5, (*shape, 2)).view(np.complex128)[..., 0]
 
 
 def two_state(rng: np.random.Generator, length: int, mean_on: float, mean_off: float, *, on: bool) -> Mask:

@@ -15,7 +15,7 @@ _ASCENT_WARM_UP_BLOCKS = 20
 def power_test(snapshots: Array) -> Floats:
     """Compare each element's power with the array's median, over the windows that the diagnosis uses."""
     statistics = []
-    for length in 2 ** np.arange(N_BLOCKS.bit_length()):
+    for length in (2**exponent for exponent in range(N_BLOCKS.bit_length())):
         level = np.log(_window_energy(snapshots, length) + 1e-300)
         statistics.append(np.abs(level - np.median(level, axis=1, keepdims=True)) * np.sqrt(length))
         statistics[-1][: length - 1] = 0

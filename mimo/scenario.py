@@ -41,9 +41,9 @@ class Antenna(_Table):
     """The array at one end of the link."""
 
     array: str = "64"
-    spacing: float = Field(0.5, ge=0.05, le=100)
+    spacing: float = Field(default=0.5, ge=0.05, le=100)
     pattern: Literal["3gpp", "isotropic"] = "3gpp"
-    scatter: float = Field(0.0, ge=0, le=1)
+    scatter: float = Field(default=0.0, ge=0, le=1)
 
     @field_validator("array", mode="before")
     @classmethod
@@ -58,21 +58,21 @@ class Antenna(_Table):
 
 class Transmitter(Antenna):
     array: str = "1"
-    streams: int = Field(1, ge=1, le=8)
+    streams: int = Field(default=1, ge=1, le=8)
 
 
 class Channel(_Table):
     model: Literal["geometric", "CDL-A", "CDL-B", "CDL-C", "CDL-D", "CDL-E"] = "geometric"
     fading: Literal["doppler", "independent"] = "doppler"
-    carrier_ghz: float = Field(28.0, gt=0, le=1e4)
-    symbol_rate_khz: float = Field(120.0, ge=1e-3, le=1e8)
-    speed_m_s: float = Field(1.5, ge=0, le=1e4)
-    subcarriers: int = Field(1, ge=1, le=2**16)
-    delay_spread_ns: float = Field(30.0, ge=0, le=1e6)
-    path_powers_db: list[Decibels] = Field([0.0, -3.0, -6.0, -9.0], min_length=1, max_length=64)
-    max_azimuth_deg: float = Field(60.0, gt=0, le=90)
-    max_elevation_deg: float = Field(0.0, ge=0, le=90)
-    drift_deg: float = Field(0.005, ge=0, le=10)
+    carrier_ghz: float = Field(default=28.0, gt=0, le=1e4)
+    symbol_rate_khz: float = Field(default=120.0, ge=1e-3, le=1e8)
+    speed_m_s: float = Field(default=1.5, ge=0, le=1e4)
+    subcarriers: int = Field(default=1, ge=1, le=2**16)
+    delay_spread_ns: float = Field(default=30.0, ge=0, le=1e6)
+    path_powers_db: list[Decibels] = Field(default=[0.0, -3.0, -6.0, -9.0], min_length=1, max_length=64)
+    max_azimuth_deg: float = Field(default=60.0, gt=0, le=90)
+    max_elevation_deg: float = Field(default=0.0, ge=0, le=90)
+    drift_deg: float = Field(default=0.005, ge=0, le=10)
 
     @model_validator(mode="after")
     def _check_model(self) -> Self:
@@ -91,8 +91,8 @@ class Blockage(_Table):
 
 
 class _Event(_Table):
-    start: int = Field(0, ge=0)
-    length: int | None = Field(None, ge=1, le=MAX_SAMPLES)
+    start: int = Field(default=0, ge=0)
+    length: int | None = Field(default=None, ge=1, le=MAX_SAMPLES)
 
     @property
     def span(self) -> slice:
@@ -117,10 +117,10 @@ class NoiseBurst(_Event):
 class Fault(_Event):
     kind: FaultKind
     side: Literal["receiver", "transmitter"] = "receiver"
-    elements: list[Annotated[int, Field(ge=0)]] | None = Field(None, min_length=1)
-    count: int = Field(1, ge=1)
+    elements: list[Annotated[int, Field(ge=0)]] | None = Field(default=None, min_length=1)
+    count: int = Field(default=1, ge=1)
     gain_db: float = Field(-6.0, ge=-200, lt=0)
-    phase_deg: float = Field(45.0, ge=-360, le=360)
+    phase_deg: float = Field(default=45.0, ge=-360, le=360)
     power_db: Decibels = 6.0
     mean_dwell: Duration = 40.0
 
@@ -143,9 +143,9 @@ class Fault(_Event):
 class Scenario(_Table):
     """A link and what befalls it. Times are in snapshots, counted from 0."""
 
-    snapshots: int = Field(1024, ge=1)
+    snapshots: int = Field(default=1024, ge=1)
     snr_db: Decibels = 10.0
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     receiver: Antenna = Antenna()
     transmitter: Transmitter = Transmitter()
     channel: Channel = Channel()

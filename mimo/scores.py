@@ -34,6 +34,8 @@ _LEAST_SCATTER = 0.05
 _NOISE_ALLOWANCE, _LEARNED_NOISE_ALLOWANCE = 1.5, 2.0
 # Noise must also exceed this share of the signal; for a fixed model, times the leverage.
 _LEAK, _LEARNED_LEAK = 0.01, 0.05
+# An element on the rim lacks a neighbour to couple with, so its pattern differs: by this share, and twice the scatter.
+_RIM_LEAK = 0.05
 _FADE_ALLOWANCE = 2.5
 # Trust is halved at a leverage of 0.26, which 13 paths on 64 elements give.
 _SAFE_LEVERAGE, _OVERFIT = 0.1, 40.0
@@ -43,8 +45,8 @@ _DEEP_FADE = 0.1
 _DOUBT = 32.0
 # The usual spread is remembered for each window and test, over about eight strict looks.
 _MEMORY_RATE = 0.125
-_AMPLITUDE, _PHASE, _SIZE, _NOISE = 0, 1, 2, 3
-USUAL_SHAPE = (N_BLOCKS.bit_length(), 4)
+_AMPLITUDE, _PHASE, _SIZE, _NOISE, _FADING = 0, 1, 2, 3, 4
+USUAL_SHAPE = (N_BLOCKS.bit_length(), 5)
 # A peer farther out than this many standard deviations may be faulty itself.
 _TRIM = 3.5
 # An error that both neighbours share is the model's, as at the ends of an array in the near field.
@@ -52,7 +54,8 @@ _NEIGHBOUR_SHARE = 0.25
 # An element has lost its signal if the others predict less than these shares of what they do for a typical one,
 _LOST_POWER, _LOST_COHERENCE = 0.1, 0.25
 # and the peers' amplitudes agree too well for a fade: it lies this many of their standard deviations below.
-_LOST_DEVIATIONS = 3.3
+_LOST_DEVIATIONS, _LOST_DEPTH = 2.6, 14.5
+_DIVERSE_RANK = 2.0
 _LOST_SNAPSHOTS = 64
 _CONSTANT_SNAPSHOTS = 16
 _CERTAIN = 1e6
@@ -98,7 +101,14 @@ def _excess(ratio: float, n_peers: int, usual: Floats, test: int, strict: bool) 
 
 @kernel
 def _test_gain(
-    sums: Floats, noise: Floats, in_use: Floats, neighbours: Integers, usual: Floats, strict: bool, scores: Floats
+    sums: Floats,
+    noise: Floats,
+    in_use: Floats,
+    neighbours: Integers,
+    rim: Floats,
+    usual: Floats,
+    strict: bool,
+    scores: Floats,
 ) -> None:
     """Regress each element on its prediction, and score the gain's distance from 1."""
     n_elements = len(in_use)
@@ -107,7 +117,7 @@ def _test_gain(
     suspect = strict
     for i in range(n_elements):
         of_noise = sums[PREDICTED, i] * max(noise[i], 1.0) + 1e-9
-        spread = 1 + sums[LEVERAGE, i] / max(sums[COUNT, i], 1.0)
+        spread = 1 + rim[i] + sums[LEVERAGE, i] / max(sums[COUNT, i], 1.0)
         variance[i] = of_noise + (_LEAST_SCATTER * sums[SIGNAL, i]) ** 2 * spread
         scale = 1 / np.sqrt(variance[i])
         real[i], imag[i] = sums[ERROR_REAL, i] * scale, sums[ERROR_IMAG, i] * scale
@@ -143,14 +153,15 @@ def _mean_signal(sums: Floats, in_use: Floats) -> float:
 
 
 @kernel
-def _allowed_noise(sums: Floats, i: int, typical: float, signal: float, learned: bool) -> float:
+def _allowed_noise(sums: Floats, i: int, typical: float, signal: float, rim: Floats, learned: bool) -> float:
     """Return the most noise that is healthy, where a ``typical`` element has so much and the mean one this ``signal``.
 
     What a model misses of the signal looks like noise. So does the part of a typical residual that a gain explains,
     ``1 - typical``, to an element in a fade.
     """
     count = max(sums[COUNT, i], 1.0)
-    leak = (_LEARNED_LEAK if learned else _LEAK * sums[LEVERAGE, i] / count) * max(sums[SIGNAL, i] / count, signal)
+    leak = _RIM_LEAK * rim[i] + (_LEARNED_LEAK if learned else _LEAK * sums[LEVERAGE, i] / count)
+    leak *= max(sums[SIGNAL, i] / count, signal)
     allowance = _LEARNED_NOISE_ALLOWANCE if learned else _NOISE_ALLOWANCE
     return float(max(allowance * typical, allowance + _FADE_ALLOWANCE * (1 - typical)) + leak)
 
@@ -164,13 +175,13 @@ def _trust(sums: Floats, i: int, strict: bool) -> float:
 
 @kernel
 def _test_noise(
-    sums: Floats, noise: Floats, in_use: Floats, learned: bool, usual: Floats, strict: bool, scores: Floats
+    sums: Floats, noise: Floats, in_use: Floats, rim: Floats, learned: bool, usual: Floats, strict: bool, scores: Floats
 ) -> None:
     """Score the power that no gain explains."""
     n_elements = len(in_use)
     signal, count, suspect = _mean_signal(sums, in_use), 1.0, strict
     for i in range(n_elements):  # The test itself, with x - 1 - ln x bounded from above to spare the logarithm.
-        ratio = max(noise[i] / _allowed_noise(sums, i, 1.0, signal, learned), 1.0)
+        ratio = max(noise[i] / _allowed_noise(sums, i, 1.0, signal, rim, learned), 1.0)
         count = max(count, sums[COUNT, i])
         suspect |= (sums[COUNT, i] * (ratio - 1) ** 2 > THRESHOLD * (ratio + 1)) & (in_use[i] > 0)
     if not suspect:
@@ -182,19 +193,21 @@ def _test_noise(
     excess = _excess(variance * count / 1.3, n_peers, usual, _NOISE, strict)
     for i in range(n_elements):
         if sums[COUNT, i] >= BLOCK:
-            ratio = max(noise[i] / _allowed_noise(sums, i, np.exp(centre), signal, learned), 1.0)
+            ratio = max(noise[i] / _allowed_noise(sums, i, np.exp(centre), signal, rim, learned), 1.0)
             looks = sums[COUNT, i] / (1 + excess) * _trust(sums, i, strict)
             scores[i] = max(scores[i], looks * (ratio - 1 - np.log(ratio)) / THRESHOLD)
 
 
 @kernel
-def _test_lost(sums: Floats, in_use: Floats, scores: Floats, sound: Floats) -> None:
+def _test_lost(sums: Floats, in_use: Floats, usual: Floats, strict: bool, scores: Floats, sound: Floats) -> None:
     """Score elements that have nothing in common with the others, which a learned subspace takes as normal."""
     n_elements = len(in_use)
     work = np.empty((5, n_elements))
     amplitude, at_most, coherence, others, scratch = work[0], work[1], work[2], work[3], work[4]
+    rank = 0.0
     for i in range(n_elements):
         count = max(sums[COUNT, i], 1.0)
+        rank += in_use[i] * sums[LEVERAGE, i] / (count + sums[LEVERAGE, i])
         shared = (sums[RAW_SHARED_REAL, i] ** 2 + sums[RAW_SHARED_IMAG, i] ** 2) / (sums[RAW_PREDICTED, i] + 1e-100)
         amplitude[i] = np.sqrt(shared / count)
         at_most[i] = amplitude[i] + 2 * np.sqrt(max(sums[RAW_OWN, i] - shared, 0.0)) / count
@@ -206,11 +219,22 @@ def _test_lost(sums: Floats, in_use: Floats, scores: Floats, sound: Floats) -> N
         lost = at_most[i] ** 2 < _LOST_POWER * typical**2 and coherence[i] < _LOST_COHERENCE * typical_coherence
         others[i] = 0.0 if lost else in_use[i]
         at_most[i] = at_most[i] if lost and sums[COUNT, i] >= _LOST_SNAPSHOTS else typical
-    _, variance, _ = _peers(amplitude, others, scratch)
+    _, variance, n_peers = _peers(amplitude, others, scratch)
+    spread = variance / (typical**2 + 1e-100) / _LEAST_SCATTER**2
+    if strict and sums[COUNT, 0] >= _LOST_SNAPSHOTS:
+        usual[_FADING] += (min(spread, 1e3) - usual[_FADING]) * (_MEMORY_RATE if usual[_FADING] != 1 else 1)
+    # One signal alone can fade out at an element for long, and a few peers may then agree by chance.
+    doubt = 1 + _DOUBT / n_peers * min(max(_DIVERSE_RANK - rank, 0.0), 1.0)
+    variance = (1 + doubt * max(spread, usual[_FADING])) * (_LEAST_SCATTER * typical) ** 2
     # More elements have more chances to lie in a fade.
-    needed = (_LOST_DEVIATIONS**2 + 2 * np.log(n_elements / 8)) * (variance + (_LEAST_SCATTER * typical) ** 2)
+    chances = 2 * np.log(n_elements / 8)
     for i in range(n_elements):
-        scores[i] = max(scores[i], (typical - at_most[i]) ** 2 / (needed + 1e-100))
+        if at_most[i] < typical:
+            deviations = (typical - at_most[i]) ** 2 / variance
+            # A fade seldom cancels both the real and the imaginary part, which tells at a high SNR.
+            depth = 2 * np.log(2 * variance / doubt / (at_most[i] ** 2 + 1e-100))
+            score = max(deviations / (_LOST_DEVIATIONS**2 + chances), (deviations + depth) / (_LOST_DEPTH + chances))
+            scores[i] = max(scores[i], score)
 
 
 @kernel
@@ -230,6 +254,7 @@ def score_elements(
     n_blocks: int,
     in_use: Floats,
     neighbours: Integers,
+    rim: Floats,
     learned: bool,
     strict: bool,
     usual: Floats,
@@ -241,6 +266,7 @@ def score_elements(
         ring: The sums of block ``b`` at ``b % N_BLOCKS``.
         n_blocks: How many there have been.
         neighbours: Shape (element, 2), or with no rows if the geometry is unknown.
+        rim: 1 for the elements on the array's rim, and about 0 for the others.
         learned: Whether the model learns each element's response, and so cannot see an old fault as a gain.
         strict: A fault spreads into its peers until it is left out, so a suspect is first picked leniently, and
             then judged strictly without it. Only then are the elements not in use scored in full.
@@ -266,8 +292,8 @@ def score_elements(
             explained = (sums[ERROR_REAL, i] ** 2 + sums[ERROR_IMAG, i] ** 2) / (sums[PREDICTED, i] + 1e-9)
             noise[i] = max(sums[RESIDUAL, i] - explained, 0.0) / max(sums[COUNT, i] - 1, 1.0)
         if may_accuse:
-            _test_gain(sums, noise, in_use, neighbours, usual[window], strict, scores)
-            _test_noise(sums, noise, in_use, learned, usual[window], strict, scores)
+            _test_gain(sums, noise, in_use, neighbours, rim, usual[window], strict, scores)
+            _test_noise(sums, noise, in_use, rim, learned, usual[window], strict, scores)
         _test_constant(sums, scores)
         window += 1
     signal = _mean_signal(sums, in_use)
@@ -276,7 +302,7 @@ def score_elements(
         state[GAIN_ERROR, i] = (sums[ERROR_REAL, i] ** 2 + sums[ERROR_IMAG, i] ** 2) * inverse
         state[GAIN_NOISE, i] = sums[PREDICTED, i] * noise[i] * inverse
         seen = sums[SIGNAL, i] >= _CLEAR_SIGNAL and state[GAIN_ERROR, i] < _CLEAR_ERROR**2
-        state[SOUND, i] = seen and noise[i] < _allowed_noise(sums, i, 1.0, signal, learned)
+        state[SOUND, i] = seen and noise[i] < _allowed_noise(sums, i, 1.0, signal, rim, learned)
     if learned:
-        _test_lost(sums, in_use, scores if may_accuse else noise, state[SOUND])
+        _test_lost(sums, in_use, usual[-1], strict, scores if may_accuse else noise, state[SOUND])
     return scores

@@ -121,7 +121,8 @@ class _Link:
     def _beams(self, rays: Rays, angles: Floats) -> Array:
         """Return the precoder (time, stream, element), which follows the paths as they drift."""
         beams = rays.beams[: self.scenario.transmitter.streams]
-        return self.transmitter.response(*angles[2:, :, beams]).conj() / np.sqrt(len(beams))
+        precoder: Array = self.transmitter.response(*angles[2:, :, beams]).conj() / np.sqrt(len(beams))
+        return precoder
 
     def _drive(self) -> list[Array]:
         """Return what the transmitter's elements radiate when healthy and, if that differs, with their faults."""

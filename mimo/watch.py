@@ -13,10 +13,13 @@ from .evidence import BLOCK, HISTORY, N_BLOCKS, N_SUMS, OBSERVED, sum_block
 from .geometry import Geometry
 from .link import Levels
 from .planewaves import PlaneWaves
-from .scores import GAIN_ERROR, GAIN_NOISE, SOUND, USUAL_SHAPE, score_elements
+from .scores import GAIN_ERROR, GAIN_NOISE, SOUND, THRESHOLD, USUAL_SHAPE, score_elements
 
 # Gains known no better than this, in variance, say nothing about a scatter of a few percent.
 _VAGUE_GAIN = 0.01
+_LEARNED_CAUTION = 1.25
+# A long recording gives noise more chances too. The threshold rises so that their sum stays small, but not for ever.
+_USUAL_LENGTH, _LATENESS, _MOST_LATENESS = 1024, 1.5, 14.0
 
 
 class Watch:
@@ -34,6 +37,9 @@ class Watch:
         self.n_blocks = 0
         self._start = self._stop = start
         self._neighbours = geometry.neighbours if geometry and not self.learned else np.empty((0, 2), np.int64)
+        self._rim = geometry.edge**4 if geometry else np.zeros(n_elements)
+        # More elements give noise more chances, and so does a learned basis, which has noise of its own.
+        self._threshold = (THRESHOLD + max(math.log(n_elements / 64), 0)) * (_LEARNED_CAUTION if self.learned else 1)
         self._history = np.zeros((HISTORY, 4, n_elements), np.complex128)
         self._sums = np.zeros((N_BLOCKS, N_SUMS, n_elements))
         self._usual, self._state = np.ones(USUAL_SHAPE), np.zeros((3, n_elements))
@@ -53,9 +59,21 @@ class Watch:
         return screen(self.model, block, weights, score, max_rounds=block.shape[1])
 
     def scores(self, in_use: Floats, *, strict: bool) -> Floats:
-        return score_elements(
-            self._sums, self.n_blocks, in_use, self._neighbours, self.learned, strict, self._usual, self._state
+        scores = score_elements(
+            self._sums,
+            self.n_blocks,
+            in_use,
+            self._neighbours,
+            self._rim,
+            self.learned,
+            strict,
+            self._usual,
+            self._state,
         )
+        if not strict:
+            return scores
+        lateness = min(_LATENESS * math.log(max(self._stop / _USUAL_LENGTH, 1)), _MOST_LATENESS)
+        return scores * (THRESHOLD / (self._threshold + lateness))
 
     def looks_sound(self, element: int) -> bool:
         """Tell whether a whole long window has shown the element to be healthy."""
@@ -64,14 +82,16 @@ class Watch:
     def scatter(self, in_use: Mask) -> float | None:
         """Return the rms gain error of these elements in the long window, if it can be measured."""
         error, noise = self._state[GAIN_ERROR, in_use], self._state[GAIN_NOISE, in_use]
-        if self.learned or not len(noise) or not 0 < noise.mean() < _VAGUE_GAIN:
+        if self.learned or not len(noise) or not 0 < np.median(noise) < _VAGUE_GAIN:
             return None
-        return math.sqrt(max(error.mean() - noise.mean(), 0))
+        weights = 1 / (noise + np.median(error)) ** 2  # An element in a fade tells little.
+        return math.sqrt(max(np.average(error - noise, weights=weights), 0))
 
     def snapshots(self, length: int) -> Array:
         """Return up to ``length`` of the snapshots before the latest block."""
         stop = (self.n_blocks - 1) * BLOCK
-        return self._history[np.arange(max(stop - length, 0), stop) % HISTORY, OBSERVED]
+        snapshots: Array = self._history[np.arange(max(stop - length, 0), stop) % HISTORY, OBSERVED]
+        return snapshots
 
     def trace(self, element: int) -> Trace:
         stop = self._stop - self._start

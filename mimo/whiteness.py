@@ -50,13 +50,13 @@ def shared_structure(residual: Array, in_use: Floats, rank: int) -> tuple[float,
 
 
 @kernel
-def spike_share(residual: Array) -> float:
-    """Return the share of the energy that lies in elements with several times the mean."""
-    energies, total, spikes = np.zeros(residual.shape[1]), 1e-300, 0.0
+def spike_reach(residual: Array) -> float:
+    """Return the most energy that one plane wave could take from the few elements with several times the mean."""
+    energies, total, reach = np.zeros(residual.shape[1]), 0.0, 0.0
     for t in range(len(residual)):
         for i in range(len(energies)):
             energies[i] += power(residual[t, i])
             total += power(residual[t, i])
     for energy in energies:
-        spikes += energy if energy * len(energies) > _SPIKE * total else 0.0
-    return spikes / total
+        reach += np.sqrt(energy) if energy * len(energies) > _SPIKE * total else 0.0
+    return reach**2 / len(energies)

@@ -42,11 +42,24 @@ def plot_array(diagnosis: Diagnosis) -> Figure:
     points = np.column_stack([geometry.axes[:, 0] if geometry else np.arange(count), np.zeros(count)])
     points = geometry.axes if geometry and planar else points
     axes.scatter(
-        *points.T, s=min(30, (12000 if planar else 2500) / count), color=_HEALTHY, linewidths=0, label="healthy"
+        points[:, 0],
+        points[:, 1],
+        s=min(30, (12000 if planar else 2500) / count),
+        color=_HEALTHY,
+        linewidths=0,
+        label="healthy",
     )
     for kind, (marker, colour) in _KIND_STYLES.items():
         if elements := [fault.element or 0 for fault in diagnosis.faults if fault.kind == kind]:
-            axes.scatter(*points[elements].T, s=130, marker=marker, color=colour, edgecolors="white", label=kind)
+            axes.scatter(
+                points[elements, 0],
+                points[elements, 1],
+                s=130,
+                marker=marker,
+                color=colour,
+                edgecolors="white",
+                label=kind,
+            )
     for number, fault in enumerate(sorted(fault.element or 0 for fault in diagnosis.faults[:_MOST_LABELS])):
         offset = (0, 8) if planar or number % 2 == 0 else (0, -16)
         axes.annotate(str(fault), tuple(points[fault]), xytext=offset, textcoords="offset points", ha="center")
