@@ -1,5 +1,9 @@
 """Which carrier an observation type is on, and which code and Doppler go with it."""
 
+import numpy as np
+
+from ...core.arrays import Floats
+
 LIGHT_M_PER_S = 299_792_458.0
 
 _L1, _L2, _L5, _E6, _E5B, _E5 = 1575.42e6, 1227.60e6, 1176.45e6, 1278.75e6, 1207.14e6, 1191.795e6
@@ -45,3 +49,14 @@ def companions(system: str, signal: str, kinds: str, names: tuple[str, ...], ver
     own_band = band(system, signal, version)
     found = [name for name in names if name[0] in kinds and band(system, name, version) == own_band]
     return sorted(found, key=lambda name: (name[1:] != signal[1:], (name[0] == "P") != on_p_code, name))
+
+
+def beidou_pair_hz(phase_cycles: Floats) -> tuple[float, float]:
+    """Return the carriers of a BeiDou satellite's L1 and L2 in version 2, from their phases, shape (row, 2).
+
+    That version has no names for BeiDou. Writers mean B1I and B2I, or B1C and B1I, and the phase rates tell which.
+    """
+    b1c_hz, b1i_hz, b2i_hz = (FREQUENCY_HZ["C"][digit] for digit in "127")
+    first, second = np.diff(phase_cycles[np.isfinite(phase_cycles).all(axis=1)], axis=0).T
+    older = np.abs(first - second * b1i_hz / b2i_hz) < np.abs(first - second * b1c_hz / b1i_hz)
+    return (b1i_hz, b2i_hz) if 2 * older.sum() > len(older) else (b1c_hz, b1i_hz)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Integers, Mask
 from ..observations import HALF_CYCLE, Track
-from .carriers import band, carrier_hz, companions, phase_signals
+from .carriers import band, beidou_pair_hz, carrier_hz, companions, phase_signals
 from .fields import Bytes
 from .header import Header
 from .tables import Group, Index, Step
@@ -33,6 +33,8 @@ class Sources(NamedTuple):
     ) -> Track:
         """Make the track from the tables of phase, code and, if there is any, Doppler."""
         frequency_hz, step_hz = np.array(self.carriers_hz).T.copy()
+        if sv[0] == "C" and self.signals[:2] == ("L1", "L2"):
+            frequency_hz[:2] = beidou_pair_hz(tables[0][:, :2])
         doppler_hz = tables[2] if any(self.doppler) else None
         return Track(
             sv, self.signals, epochs, frequency_hz, step_hz, channel, tables[0], lli, tables[1], doppler_hz, half_steps

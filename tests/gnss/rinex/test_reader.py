@@ -115,6 +115,12 @@ def test_beidou_band_names_go_by_version(version, signal, megahertz):
     assert track(rinex, "C20").frequency_hz[0] == pytest.approx(megahertz * 1e6, abs=1)
 
 
+@pytest.mark.parametrize("megahertz", [(1561.098, 1207.14), (1575.42, 1561.098)])
+def test_beidou_in_version_2_is_told_by_the_rates_of_its_phases(megahertz):
+    body = [line for at in range(3) for line in (epoch2(at, "C20"), fields(*(1 + at * one for one in megahertz)))]
+    assert track(read(file(2.11, [types("L1", "L2")], body)), "C20").frequency_hz / 1e6 == pytest.approx(megahertz)
+
+
 @pytest.mark.parametrize("version", [2.11, 3.04])
 def test_events_of_every_flag(version):
     header, body = counting(version)
