@@ -17,7 +17,8 @@ from .findings import Cause, Findings
 from .observations import LOST_LOCK, Observations, Track
 from .options import DEFAULT_MAX_GAP_S, Options
 from .rinex import TrackEdits
-from .slips.carriers import LIGHT_M_S, wavelengths
+from .rinex.carriers import LIGHT_M_PER_S
+from .slips.carriers import wavelengths
 
 Unwritable = Callable[[Track, Floats], Mask]  # Where a track cannot take a correction.
 
@@ -172,7 +173,7 @@ def _cycles_per_ms(track: Track, findings: Findings) -> Floats:
     """Per signal, in the sign of the recorded phase. NaN where an unknown GLONASS channel would matter."""
     wavelength_m, channel = wavelengths(track, findings.glonass_channels.get(track.sv, track.glonass_channel))
     unknown = (track.channel_step_hz != 0) & (channel is None)
-    return np.where(unknown, np.nan, np.round(LIGHT_M_S / wavelength_m) / 1000)
+    return np.where(unknown, np.nan, np.round(LIGHT_M_PER_S / wavelength_m) / 1000)
 
 
 def _hand_back(track: Track, edit: Edit, signal: int) -> None:

@@ -38,7 +38,7 @@ def cut_blocks(timeline: Timeline) -> Iterator[Block]:
     new_rate = np.abs(np.diff(np.log(np.abs(np.diff(timeline.true_s)) / n_ticks + 1e-9))) > 1
     firsts = 1 + np.flatnonzero(np.append(True, pause[:-1] | new_rate))
     for first, next_first in itertools.pairwise([*firsts, len(timeline.ticks)]):
-        stop = next_first - pause[next_first - 2]
+        stop = next_first - pause[next_first - 2 : next_first - 1].sum()
         for start in range(first, stop, _STRIDE):
             begin = max(min(start - _MARGIN, stop - _STRIDE - 2 * _MARGIN), first)
             yield Block(
@@ -51,7 +51,7 @@ def range_rate_m_s(increments_m: Floats, timeline: Timeline) -> float:
     sample = np.arange(1, len(increments_m), 1 + len(increments_m) // 64)
     rates_m_s = increments_m[sample] / np.diff(timeline.true_s)[sample - 1, None]
     spread_m_s = row_medians(np.abs(rates_m_s - row_medians(rates_m_s)[0][:, None]))[0]
-    return float(np.fmax(row_medians(spread_m_s[None])[0][0] * 1.5, _GROUND_RATE_M_S))
+    return float(np.fmax(1.5 * row_medians(np.append(spread_m_s, np.nan)[None])[0][0], _GROUND_RATE_M_S))
 
 
 def trends(block: Block, timeline: Timeline, rate_m_s: float) -> Floats:

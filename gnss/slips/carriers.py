@@ -5,11 +5,11 @@ import numpy as np
 from ...core.arrays import Floats
 from ...core.compiled import kernel
 from ..observations import Track
+from ..rinex.carriers import LIGHT_M_PER_S
 
-LIGHT_M_S = 299_792_458.0
 _CHANNELS = range(-7, 7)
-_CODE_ERROR_M = 5.0  # Of code less phase, at each end of an unbroken stretch.
-_IONOSPHERE_M = 30.0  # What the ionosphere may add to code less phase over a pass.
+_CODE_ERROR_M = 2.5  # Of code less phase, at each end of an unbroken stretch.
+_IONOSPHERE_M = 10.0  # What the ionosphere may add to code less phase over a pass.
 _JUMP_M = 15.0  # Code and phase increments that differ by more hold a slip, an outlier or a clock jump.
 
 
@@ -17,9 +17,9 @@ def wavelengths(track: Track, given_channel: int | None) -> tuple[Floats, int | 
     """Return the metres of range per cycle of each signal, and the GLONASS channel if it is known.
 
     Range measured in code and in phase must agree. That gives the sign, and the channel once the satellite has
-    moved some tens of kilometres. A channel that the data proves overrules the given one.
+    moved a hundred kilometres. It takes four times that to overrule a given channel.
     """
-    nominal_m = LIGHT_M_S / track.frequency_hz
+    nominal_m = LIGHT_M_PER_S / track.frequency_hz
     signs = _signs(track.phase_cycles, track.code_m)
     channel = given_channel
     for signal in np.flatnonzero(track.channel_step_hz):
@@ -27,10 +27,10 @@ def wavelengths(track: Track, given_channel: int | None) -> tuple[Floats, int | 
         excess, error = _excess_frequency(
             track.phase_cycles, track.code_m, signal, signs[signal] * nominal_m[signal], 8 * spacing
         )
-        if error < spacing / 2 and abs(excess / spacing - round(excess / spacing)) < 0.25:
+        if error < spacing / (2 if given_channel is None else 8) and abs(excess / spacing - round(excess / spacing)) < 0.25:
             channel = round(excess / spacing) if round(excess / spacing) in _CHANNELS else channel
             break
-    return signs * LIGHT_M_S / (track.frequency_hz + (channel or 0) * track.channel_step_hz), channel
+    return signs * LIGHT_M_PER_S / (track.frequency_hz + (channel or 0) * track.channel_step_hz), channel
 
 
 @kernel

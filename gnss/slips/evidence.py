@@ -30,10 +30,10 @@ _GAP_TICKS = 10.0
 _WEAK_INFLATION = 2.0  # Code and Doppler have heavier tails than phase.
 _WEAK_SCORE = 3.0  # Past this misfit, they lose their say.
 _WEAK_ROUNDS = 3
-_DENIAL_SCORE = 30.0
-# Phase this precise needs no help from them, unless its step is large enough for code to confirm or deny.
+_DENIAL_SCORE = 6.0
+# Phase this precise needs no help from them, unless it shows a step in range for them to confirm or deny.
 _CONCLUSIVE_M = 0.03
-_LARGE_STEP_M = 10.0
+_STEP_M = 0.12
 
 
 @subroutine
@@ -86,7 +86,7 @@ def estimate(
             design[k, n_used] = streams[stream, k] * series.wavelength_m[unknown[k]] / sigma_m
         design[n_unknown, n_used] = step_m / sigma_m
         support = support if is_weak and n_used else min(support, count)
-        conclusive = (conclusive or is_range) and sigma_m < _CONCLUSIVE_M and abs(step_m) < _LARGE_STEP_M
+        conclusive = (conclusive or is_range) and sigma_m < _CONCLUSIVE_M and not (is_range and abs(step_m) > _STEP_M)
         n_used, n_strong = n_used + 1, n_strong + (not is_weak)
     return support if n_used and _fit(design, errors[:n_used], n_strong, support, cycles, covariance) else 0.0
 

@@ -18,12 +18,13 @@ from .series import Series, increments
 from .streams import ionosphere_worth_keeping, merge_signals
 from .timeline import Timeline
 
-_MAX_RANK = 5  # Clock and motion, and the turning of the lines of sight within a block.
+# Clock and motion take four directions. The turning of the lines of sight within a block takes up to three more,
+# where there are satellites to spare.
+_LEAST_MAX_RANK, _MAX_RANK = 5, 8
 _LEAST_FAULT_M = 0.035  # A third of what one cycle on every band makes.
 _FAULT_SCORE = 4.5
 _MAX_ROUNDS = 12
 _STRANDED_M = 0.04  # Past this error in what the satellites share, a cycle can hide in it.
-_JOLT_SCALE = 4.0  # A snapshot this much noisier than its block may hold motion that was too brief to learn.
 _SAME_SHARE = 0.25  # Of a standard deviation: a prediction that moves less changes no verdict.
 _REFIT_SHARE = 0.12  # Of a snapshot's spare satellites, or twice that of a satellite's epochs, that must change.
 
@@ -56,16 +57,13 @@ class Tracking:
     Args:
         satellites: Their states and repairs are read anew at each update.
         timeline: Theirs.
-        lines_of_sight: Per satellite, shape (row, 3), or None where unknown.
         model: To predict with in place of the low-rank model, which then only removes the trends.
     """
 
-    def __init__(
-        self, satellites: list[Series], timeline: Timeline, lines_of_sight: list[Floats | None], model: Model | None
-    ) -> None:
+    def __init__(self, satellites: list[Series], timeline: Timeline, model: Model | None) -> None:
         shape = len(timeline.epochs), len(satellites)
         self._satellites, self._timeline = satellites, timeline
-        self._lines_of_sight, self._model = lines_of_sight, model
+        self._model = model
         self._weights, self._fitted = np.zeros(shape), False
         self.rate_m_s = 0.0
         self.rank = np.zeros(shape[0], np.int64)
@@ -88,10 +86,17 @@ class Tracking:
         self._moved = changed & (self._weights > 0) | (not self._fitted)
         for block in cut_blocks(self._timeline):
             if not self._fitted or shaken[block.decided].any() or self._has_new_satellite(block, changed):
-                self._fit(block, trends(block, self._timeline, self.rate_m_s))
+                self._fit(block)
                 progress(block.decided.stop / len(self.rank))
         self._fitted = True
         return self._moved
+
+    def consult(self, lines_of_sight: list[Floats | None], doubtful: Mask) -> None:
+        """Fit the blocks that hold a doubtful epoch again, with each satellite's direction, shape (row, 3), known."""
+        self._observe()
+        for block in cut_blocks(self._timeline):
+            if doubtful[block.decided].any():
+                self._try_lines_of_sight(block, lines_of_sight)
 
     def _has_new_satellite(self, block: Block, changed: Mask) -> bool:
         n_changed = changed[block.fitted].sum(axis=0)
@@ -114,8 +119,11 @@ class Tracking:
             geometry.observed_m[at], self._weights[at] = range_m, weights
         return changed
 
-    def _fit(self, block: Block, regressors: Floats) -> None:
-        columns = np.flatnonzero(self._weights[block.fitted].any(axis=0))
+    def _columns(self, block: Block) -> Integers:
+        return np.flatnonzero(self._weights[block.fitted].any(axis=0))
+
+    def _fit(self, block: Block) -> None:
+        columns, regressors = self._columns(block), trends(block, self._timeline, self.rate_m_s)
         if len(columns) < 2:
             return
         found = self._screen(block, columns, np.ones((len(columns), 1)), regressors)
@@ -123,26 +131,26 @@ class Tracking:
             self._swap_model(self._model, block, columns, regressors, found)
             return
         self._record(block, columns, found, regressors.shape[1])
-        scales = found.subspace.snapshot_scale
-        if found.subspace.rank > 1 or (scales is not None and scales[block.inner].max() > _JOLT_SCALE):
-            self._try_lines_of_sight(block, columns, regressors)
 
     def _screen(self, block: Block, columns: Integers, known_basis: Floats, regressors: Floats) -> Screening:
-        model = LowRank(_MAX_RANK, known_basis=known_basis, regressors=regressors)
+        model = LowRank(
+            min(max(len(columns) // 4 + 1, _LEAST_MAX_RANK), _MAX_RANK), known_basis=known_basis, regressors=regressors
+        )
         block_m, weights = (
             table[block.fitted].take(columns, axis=1) for table in (self.geometry.observed_m, self._weights)
         )
         return screen(model, block_m, weights, _score, max_rounds=_MAX_ROUNDS)
 
-    def _try_lines_of_sight(self, block: Block, columns: Integers, regressors: Floats) -> None:
-        """Fit again with the directions of motion known, and keep that for each satellite that it predicts better."""
+    def _try_lines_of_sight(self, block: Block, lines_of_sight: list[Floats | None]) -> None:
+        """Keep the fit for each satellite that it predicts better."""
+        columns, regressors = self._columns(block), trends(block, self._timeline, self.rate_m_s)
         basis = np.full((len(columns), 4), np.nan)
         for k, column in enumerate(columns):
-            if (sight := self._lines_of_sight[column]) is not None:
+            if (sight := lines_of_sight[column]) is not None:
                 row = np.searchsorted(self._satellites[column].places, (block.fitted.start + block.fitted.stop) // 2)
                 basis[k] = 1, *sight[min(row, len(sight) - 1)]
         known = ~np.isnan(basis).any(axis=1)
-        if np.count_nonzero(known) <= _MAX_RANK:
+        if np.count_nonzero(known) <= _LEAST_MAX_RANK:
             return
         columns = columns[known]
         found = self._screen(block, columns, np.linalg.qr(basis[known]).Q, regressors)

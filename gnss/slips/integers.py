@@ -5,6 +5,7 @@ fractions, and one bad signal must not spoil the others. The likelihood is Stude
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,14 +29,30 @@ _MOST_HARMLESS_CYCLES = 0.35
 _VAGUE_CYCLES = 10.0  # A signal known no better is not searched.
 
 
+class Prior(NamedTuple):
+    """What is believed of a step before the data.
+
+    Attributes:
+        announced: Which signals lost lock or had a gap, as bits.
+        log_odds: Of any one slip of a single cycle against none.
+        free_log_odds: Of a step that is not whole, per cycle of its range, against a whole one.
+        odd_log_odds: The same, where the likeliest whole slip is none.
+    """
+
+    announced: int
+    log_odds: float
+    free_log_odds: float
+    odd_log_odds: float
+
+
 @subroutine
-def _log_prior(values: Floats, announced: int, log_odds: float) -> float:
+def _log_prior(values: Floats, prior: Prior) -> float:
     """The log odds of a candidate against no slip."""
     size, beside = 0.0, False
     for k in range(len(values)):
         size = max(size, abs(values[k]))
-        beside |= announced != 0 and not announced >> k & 1 and abs(values[k]) > _HARMLESS_CYCLES
-    return log_odds + _BESIDE_ODDS * beside - _SIZE_POWER * math.log(max(size, 1.0)) if size else 0.0
+        beside |= prior.announced != 0 and not prior.announced >> k & 1 and abs(values[k]) > _HARMLESS_CYCLES
+    return prior.log_odds + _BESIDE_ODDS * beside - _SIZE_POWER * math.log(max(size, 1.0)) if size else 0.0
 
 
 @subroutine
@@ -108,9 +125,7 @@ def _candidates(
     cycles: Floats,
     covariance: Floats,
     units: Floats,
-    announced: int,
-    log_odds: float,
-    free_log_odds: float,
+    prior: Prior,
     freedom: float,
 ) -> tuple[Floats, Floats, Floats, bool]:
     """Every candidate that matters: its slips, their standard deviations (0 where exact), and its log weight."""
@@ -133,11 +148,11 @@ def _candidates(
         _condition(covariance, free, order, gains, variances)
         power = (freedom + depth) / 2
         peak = _log_peak(freedom, depth)
-        peak += free_log_odds + (n_free - 1) * _ANOTHER_FREE_ODDS if n_free else 0.0
+        peak += prior.free_log_odds + (n_free - 1) * _ANOTHER_FREE_ODDS if n_free else 0.0
         for level in range(depth):
             peak -= math.log(variances[level]) / 2
         for zero in range(2):  # No slip has so strong a prior that it needs a look of its own.
-            ceiling = peak if zero else peak + log_odds - _SIZE_POWER * math.log(least_size)
+            ceiling = peak if zero else peak + prior.log_odds - _SIZE_POWER * math.log(least_size)
             radius = freedom * math.expm1((ceiling - best - _NEGLIGIBLE) / power)
             level, tries[0], nodes = 0, 0, 0
             while level >= 0:  # Depth first, each level from its nearest step outwards.
@@ -151,7 +166,7 @@ def _candidates(
                         )
                         moved |= i < depth and means[level, k] != 0
                     weight = peak - power * math.log1p(distances[level] / freedom)
-                    weight += _log_prior(values[count], announced, log_odds)
+                    weight += _log_prior(values[count], prior)
                     if moved != zero and weight > best + _NEGLIGIBLE:
                         weights[count], best, count = weight, max(best, weight), min(count + 1, MAX_CANDIDATES - 1)
                         radius = freedom * math.expm1((ceiling - best - _NEGLIGIBLE) / power)
@@ -185,9 +200,7 @@ def weigh(
     covariance: Floats,
     glitches: Floats,
     units: Floats,
-    announced: int,
-    log_odds: float,
-    free_log_odds: float,
+    prior: Prior,
     freedom: float,
 ) -> tuple[Floats, Floats]:
     """Return each signal's likeliest exact slip, and the probability that it is the true one.
@@ -197,16 +210,12 @@ def weigh(
         covariance: Of that estimate.
         glitches: The cycles that a jump in range, and one in the ionosphere, add to each signal; shape (2, signal).
         units: The size of a step of each signal: 1, or 0.5.
-        announced: Which signals lost lock or had a gap, as bits.
-        log_odds: Of any one slip of a single cycle against none, before the data.
-        free_log_odds: Of a step that is not whole, per cycle of its range, against a whole one.
+        prior: The odds before the data.
         freedom: Of the t distribution.
     """
-    values, sigmas, weights, complete = _candidates(
-        cycles, covariance, units, announced, log_odds, free_log_odds, freedom
-    )
+    values, sigmas, weights, complete = _candidates(cycles, covariance, units, prior, freedom)
     glitch = _glitch_log_likelihood(cycles, covariance, glitches, freedom)
-    glitch += free_log_odds + _log_prior(cycles, announced, log_odds)
+    glitch += prior.free_log_odds + _log_prior(cycles, prior)
     exact, chance, best, slipped, alike = np.zeros(len(cycles)), np.empty(len(cycles)), -np.inf, False, 1.0
     any_free = np.zeros(len(weights), np.bool_)
     for k in range(len(cycles)):
@@ -222,9 +231,8 @@ def weigh(
         total = math.exp(glitch - best) if slipped else 1e-300
         agreeing = total * alike
         for candidate in range(len(weights)):
-            # With no whole slip in sight, an odd step is as likely as one: the tracking went wrong somehow.
-            odd = not slipped and not announced and any_free[candidate]
-            weight = math.exp(weights[candidate] - best - free_log_odds * odd)
+            boost = prior.odd_log_odds - prior.free_log_odds if any_free[candidate] and not slipped else 0.0
+            weight = math.exp(weights[candidate] - best + boost)
             total += weight
             agreeing += weight * _agreement(values[candidate, k] - exact[k], sigmas[candidate, k])
         chance[k] = min(agreeing / total, 1.0 if complete else _CROWDED_CHANCE)

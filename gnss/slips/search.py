@@ -22,7 +22,7 @@ from .streams import merge_signals
 from .suspects import mark_difference_jumps, mark_range_jumps
 from .timeline import Timeline, trace
 from .verdicts import decide
-from .verification import flag_repairs_that_widen_jumps
+from .verification import verify
 
 # The odds of any one unannounced slip of a single cycle: at first, and the range that the recording may move them in.
 _FIRST_ODDS, _LEAST_ODDS, _MOST_ODDS = 5e-4, 2e-4, 2e-3
@@ -93,16 +93,19 @@ def _search(
         for track, wavelength_m in zip(observations.tracks, wavelengths_m, strict=True)
     ]
     sights = [None if sight is None else sight[s.track_rows] for sight, s in zip(sights, satellites, strict=True)]
-    tracking = Tracking(satellites, timeline, sights, model(len(satellites)) if model else None)
+    tracking = Tracking(satellites, timeline, model(len(satellites)) if model else None)
     for series in satellites:
         mark_difference_jumps(series, increments(series))
     _round(satellites, tracking, _FIRST_ODDS, tables, lambda share: progress(0.7 * share))
     # The second round verifies the first on the repaired series, in which more satellites vouch for each other.
     for series in satellites:
         _release(series)
-    _round(satellites, tracking, _silent_odds(satellites), tables, lambda share: progress(0.7 + 0.3 * share))
+    silent_odds = _silent_odds(satellites)
+    _round(satellites, tracking, silent_odds, tables, lambda share: progress(0.7 + 0.3 * share))
+    if any(sight is not None for sight in sights):
+        _consult_sky(satellites, tracking, sights, silent_odds, tables)
     for series in satellites:
-        flag_repairs_that_widen_jumps(series)
+        verify(series)
 
     if (kept := bridges.epochs_to_keep(satellites, timeline, tracking.rate_m_s)) is not None:
         thinned = bridges.thin(observations, satellites, timeline, kept)
@@ -121,6 +124,20 @@ def _round(
         mark_range_jumps(series, tracking.geometry, column, moved)
         decide(series, tracking.geometry, column, silent_odds, tables)
         progress((1 + (column + 1) / len(satellites)) / 2)
+
+
+def _consult_sky(
+    satellites: list[Series], tracking: Tracking, sights: list[Floats | None], silent_odds: float, tables: Floats
+) -> None:
+    """Try the flagged steps again with the lines of sight. What is settled without them stays so."""
+    doubtful = np.zeros(len(tracking.rank), bool)
+    for series in satellites:
+        flagged = series.state & DOUBT != 0
+        series.state[flagged] |= PENDING
+        doubtful[series.places[flagged.any(axis=1)]] = True
+    tracking.consult(sights, doubtful)
+    for column, series in enumerate(satellites):
+        decide(series, tracking.geometry, column, silent_odds, tables)
 
 
 def _release(series: Series) -> None:

@@ -8,9 +8,9 @@ from ...core.arrays import Floats, Integers
 from ...core.compiled import kernel
 from ..findings import ClockJump
 from ..observations import Observations
-from .carriers import LIGHT_M_S
+from ..rinex.carriers import LIGHT_M_PER_S
 
-MILLISECOND_M = LIGHT_M_S / 1000
+MILLISECOND_M = LIGHT_M_PER_S / 1000
 _WHOLE_MS = 0.1  # How far a jump may lie from whole milliseconds: drift and range rate add to it.
 _LEAST_WITNESSES = 3  # Fewer satellites cannot tell a jump in phase alone from a slip.
 
@@ -49,7 +49,7 @@ def trace(observations: Observations, wavelengths_m: list[Floats]) -> Timeline:
     phase_m, code_m = phase_m[: len(epochs)], code_m[: len(epochs)]
 
     elapsed_s = observations.elapsed_s[epochs]
-    step_s = np.diff(elapsed_s, prepend=2 * elapsed_s[0] - elapsed_s[1])
+    step_s = np.diff(elapsed_s, prepend=2 * elapsed_s[0] - elapsed_s[1]) if len(epochs) > 1 else np.ones(1)
     interval_s = _running_median(step_s, 7)
     n_ticks = np.maximum(np.rint(step_s / interval_s), 1)
     tag_ms = _whole_ms(1000 * (step_s - n_ticks * interval_s), 1e-3) * (step_s - n_ticks * interval_s < interval_s / 8)

@@ -3,20 +3,22 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.arrays import Floats, Integers
 from ...core.compiled import kernel, subroutine
 from .blocks import MAX_TICKS
 from .evidence import estimate
 from .geometry import Geometry
-from .integers import weigh
+from .integers import Prior, weigh
 from .kriging import TAPS
 from .series import Series
 from .state import ANNOUNCED, DOUBT, EXAMINED, GAP, HALVES, NOISY, OPEN, PENDING, RESTART, TOO_LONG, WEAK
 
 # A flag costs a user one ambiguity. A wrong repair or a missed slip costs a wrong position, unseen.
 _REPAIR_CHANCE = 0.97
-_WARY_CHANCE = 0.998  # In noise, and beside a signal that stays in doubt.
+_WARY_CHANCE = 0.998  # In noise, in a cluster, and beside a signal that stays in doubt.
+_CLUSTER = 3  # So many other breaks among the steps that predict this one can agree on a wrong trend.
 _PASS_GROWTH = 30.0  # An unannounced step passes unless the data raise the odds of a slip this many times.
 
 # The odds of any one slip of a single cycle against none, before the data.
@@ -82,43 +84,31 @@ def _decide_group(
     series: Series, geometry: Geometry, column: int, row: int, group: Integers, silent_odds: float, tables: Floats
 ) -> bool:
     """Decide the signals whose steps span the same two epochs. Returns whether their neighbours are affected."""
-    size, before, states, announced = len(group), np.int64(series.previous[row, group[0]]), 0, 0
-    cycles, covariance, units, glitches = np.empty(size), np.empty((size, size)), np.empty(size), np.empty((2, size))
-    for k in range(size):
-        state = series.state[row, group[k]]
-        states, announced = states | state, announced | (state & ANNOUNCED != 0) << k
-        units[k] = 0.5 if state & HALVES else 1.0
-        glitches[0, k] = series.wavelength_m[group[0]] / series.wavelength_m[group[k]]
-        glitches[1, k] = glitches[0, k] * series.ionosphere[group[k]] / series.ionosphere[group[0]]
-    support, n_ticks = 0.0, series.ticks[row] - series.ticks[before]
+    size, states, changed = len(group), 0, False
+    for signal in group:
+        states |= series.state[row, signal]
+    n_ticks = series.ticks[row] - series.ticks[series.previous[row, group[0]]]
+    cycles, covariance, support = np.empty(size), np.empty((size, size)), 0.0
     if not states & (RESTART | TOO_LONG) and n_ticks <= MAX_TICKS and size <= _MAX_SIGNALS:
         support = estimate(series, geometry, column, row, group, tables, cycles, covariance)
-    exact, chance, pass_chance = np.zeros(size), np.zeros(size), 1 - _PASS_GROWTH * silent_odds
+    exact, chance, pass_chance = np.zeros(size), np.zeros(size), 1.0
     if support > 0:
-        free_log_odds = math.log(_FREE_ODDS + _FREE_ODDS_PER_DOUBT * _doubts_nearby(series, row, group))
-        freedom, log_odds = (
-            1 / (1 / _FREEDOM + 1 / support + ((n_ticks - 1) / _GAP_TICKS) ** 2),
-            math.log(_ANNOUNCED_ODDS if announced else silent_odds),
-        )
-        exact, chance = weigh(cycles, covariance, glitches, units, announced, log_odds, free_log_odds, freedom)
-        weak, slipped = False, announced != 0
-        for k in range(size):
-            weak |= covariance[k, k] > _WEAK_CYCLES**2 and (series.holds_integers or states & WEAK != 0)
-            slipped |= exact[k] != 0
-        if weak and not slipped:
-            rival, chance = weigh(
-                cycles, covariance, glitches, units, announced, math.log(_WEAK_ODDS), free_log_odds, freedom
-            )
-            for k in range(size):
-                chance[k] = 1 - chance[k] if rival[k] else chance[k]
-            pass_chance = _WEAK_PASS_CHANCE
+        freedom = 1 / (1 / _FREEDOM + 1 / support + ((n_ticks - 1) / _GAP_TICKS) ** 2)
+        exact, chance, pass_chance = _chances(series, row, group, states, cycles, covariance, silent_odds, freedom)
 
-    repair_chance = _WARY_CHANCE if states & NOISY and not announced else _REPAIR_CHANCE
-    eventful, whole, changed = announced != 0, True, False
+    wary = (states & NOISY and not states & ANNOUNCED) or _breaks_nearby(series, row, group) >= _CLUSTER
+    repair_chance = _WARY_CHANCE if wary else _REPAIR_CHANCE
+    eventful, whole = states & ANNOUNCED != 0, True
     for k in range(size):
         eventful |= exact[k] != 0 or chance[k] <= pass_chance
         whole &= chance[k] > repair_chance
-    needed = pass_chance if not eventful else repair_chance if whole else _WARY_CHANCE
+    needed = (
+        pass_chance
+        if not eventful
+        else repair_chance
+        if whole and exact.any() | (states & ANNOUNCED != 0)
+        else _WARY_CHANCE
+    )
     for k in range(size):
         old = series.state[row, group[k]]
         known = support > 0 and covariance[k, k] < (1 + abs(cycles[k])) ** 2
@@ -133,11 +123,57 @@ def _decide_group(
 
 
 @subroutine
-def _doubts_nearby(series: Series, row: int, group: Integers) -> int:
+def _chances(
+    series: Series,
+    row: int,
+    group: Integers,
+    states: int,
+    cycles: Floats,
+    covariance: Floats,
+    silent_odds: float,
+    freedom: float,
+) -> tuple[Floats, Floats, float]:
+    """Each signal's likeliest exact slip, its probability, and what that must reach for no slip to pass."""
+    units, glitches, announced, weak = np.empty(len(group)), np.empty((2, len(group))), 0, False
+    for k in range(len(group)):
+        state = series.state[row, group[k]]
+        announced |= (state & ANNOUNCED != 0) << k
+        weak |= covariance[k, k] > _WEAK_CYCLES**2 and (series.holds_integers or states & WEAK != 0)
+        units[k] = 0.5 if state & HALVES else 1.0
+        glitches[0, k] = series.wavelength_m[group[0]] / series.wavelength_m[group[k]]
+        glitches[1, k] = glitches[0, k] * series.ionosphere[group[k]] / series.ionosphere[group[0]]
+    free_odds = _FREE_ODDS + _FREE_ODDS_PER_DOUBT * _doubts_nearby(series.state, row, group)
+    weak = weak and not announced
+    if weak:
+        prior = Prior(announced, math.log(_WEAK_ODDS), math.log(free_odds), math.log(free_odds))
+        exact, chance = weigh(cycles, covariance, glitches, units, prior, freedom)
+        if not exact.any():
+            return exact, chance, _WEAK_PASS_CHANCE
+    # With no whole slip in sight, an odd step that nobody announced is as likely as one: the tracking went wrong.
+    odds, odd_odds = (_ANNOUNCED_ODDS, free_odds) if announced else (silent_odds, 1.0)
+    prior = Prior(announced, math.log(odds), math.log(free_odds), math.log(odd_odds))
+    exact, chance = weigh(cycles, covariance, glitches, units, prior, freedom)
+    return exact, chance, 1.0 if weak else 1 - _PASS_GROWTH * silent_odds
+
+
+@subroutine
+def _doubts_nearby(state: NDArray[np.uint16], row: int, group: Integers) -> int:
     count = 0
-    for near in range(max(row - 2 * TAPS, 0), min(row + 2 * TAPS + 1, len(series.state))):
+    for near in range(max(row - 2 * TAPS, 0), min(row + 2 * TAPS + 1, len(state))):
         doubtful = False
         for signal in group:
-            doubtful |= series.state[near, signal] & (DOUBT | GAP) == DOUBT
+            doubtful |= state[near, signal] & (DOUBT | OPEN | GAP) == DOUBT | OPEN
         count += doubtful and near != row
+    return count
+
+
+@subroutine
+def _breaks_nearby(series: Series, row: int, group: Integers) -> int:
+    """The rows nearby at which every signal of the group slips or may slip."""
+    count = 0
+    for near in range(max(row - TAPS, 0), min(row + TAPS + 1, len(series.state))):
+        broken = near != row
+        for signal in group:
+            broken &= series.state[near, signal] & (ANNOUNCED | OPEN) != 0 or series.cycles[near, signal] != 0
+        count += broken
     return count

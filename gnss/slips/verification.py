@@ -1,40 +1,57 @@
-"""A second opinion on each repair that nobody announced, from a test that needs no model of the noise."""
+"""A second opinion on the repairs, from a test that needs no model of the noise."""
 
 import numpy as np
 
+from ...core.arrays import Floats
+from ...core.compiled import kernel, subroutine
 from .series import Series, gather_increments
 from .state import ANNOUNCED, DOUBT, OPEN
 
 _REACH = 3
-_LEAST_GROWTH_M = 0.035  # Two thirds of what one cycle on both GPS bands makes.
-_NOISE_SHARE = 0.75  # Of the neighbours' range, which is growth that noise can explain.
+_VISIBLE_M = 0.035  # In the difference of two signals: two thirds of what one cycle on both GPS bands makes.
+_NOISE_SHARE = 0.75  # Of the neighbours' middle range: growth that noise can explain.
 
 
-def flag_repairs_that_widen_jumps(series: Series) -> None:
-    """Flag the rows where two signals part further after the repair than before it, against their usual drift."""
+@kernel
+def verify(series: Series) -> None:
+    """Flag each unannounced repair after which two signals part further than before, against their usual drift."""
     n_rows, n_signals = series.state.shape
-    entries = np.flatnonzero(series.cycles != 0)
-    rows = np.unique(entries[series.state.ravel()[entries] & (ANNOUNCED | DOUBT) == 0] // n_signals)
-    if not len(rows) or n_signals < 2:
-        return
-    near = rows[:, None] + np.arange(-_REACH, _REACH + 1)
-    repaired_m = np.empty((n_signals, near.size))
-    gather_increments(series, np.where(near < n_rows, near, 0).ravel(), np.arange(n_signals), repaired_m)
-    first, second = np.triu_indices(n_signals, 1)
-    apart_m = (repaired_m[first] - repaired_m[second]).reshape(len(first), *near.shape)
-    around_m = np.sort(np.delete(apart_m, _REACH, axis=2), axis=2)
-    count = np.count_nonzero(~np.isnan(around_m), axis=2, keepdims=True)
-    low_m, middle_m, other_m, high_m = np.moveaxis(
-        np.take_along_axis(
-            around_m,
-            np.concatenate([count // 4, (count - 1) // 2, count // 2, count - 1 - count // 4], axis=2) % (2 * _REACH),
-            axis=2,
-        ),
-        2,
-        0,
+    rows, signals, near_m = (
+        np.empty(2 * _REACH + 1, np.int64),
+        np.arange(n_signals),
+        np.empty((n_signals, 2 * _REACH + 1)),
     )
-    after_m = apart_m[:, :, _REACH] - (middle_m + other_m) / 2
-    slips_m = (series.cycles[rows] * series.wavelength_m).T
-    growth_m = np.abs(after_m) - np.abs(after_m + slips_m[first] - slips_m[second])
-    worse = rows[(growth_m > np.maximum(_LEAST_GROWTH_M, _NOISE_SHARE * (high_m - low_m))).any(axis=0)]
-    series.state[worse] |= (series.cycles[worse] != 0) * np.uint16(DOUBT | OPEN)
+    for row in range(n_rows):
+        silent = False
+        for signal in range(n_signals):
+            silent |= series.cycles[row, signal] != 0 and not series.state[row, signal] & (ANNOUNCED | DOUBT)
+        if not silent:
+            continue
+        for k in range(len(rows)):
+            rows[k] = row + k - _REACH if row + k - _REACH < n_rows else 0
+        gather_increments(series, rows, signals, near_m)
+        worse = False
+        for a in range(n_signals):
+            for b in range(a):
+                slip_m = series.cycles[row, a] * series.wavelength_m[a] - series.cycles[row, b] * series.wavelength_m[b]
+                after_m, spread_m = _jump(near_m, a, b)
+                worse |= abs(after_m) - abs(after_m + slip_m) > max(_VISIBLE_M, _NOISE_SHARE * spread_m)
+        if worse:
+            for signal in range(n_signals):
+                series.state[row, signal] |= (DOUBT | OPEN) * (series.cycles[row, signal] != 0)
+
+
+@subroutine
+def _jump(near_m: Floats, a: int, b: int) -> tuple[float, float]:
+    """The difference of two signals at the middle step less its median around it, and its middle range there."""
+    ordered_m, count = np.empty(2 * _REACH), 0
+    for k in range(2 * _REACH + 1):
+        value_m, at = near_m[a, k] - near_m[b, k], count
+        if k != _REACH and not np.isnan(value_m):
+            while at > 0 and ordered_m[at - 1] > value_m:
+                ordered_m[at], at = ordered_m[at - 1], at - 1
+            ordered_m[at], count = value_m, count + 1
+    if count == 0:
+        return np.nan, np.nan
+    median_m = (ordered_m[(count - 1) // 2] + ordered_m[count // 2]) / 2
+    return near_m[a, _REACH] - near_m[b, _REACH] - median_m, ordered_m[count - 1 - count // 4] - ordered_m[count // 4]
