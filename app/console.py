@@ -35,8 +35,8 @@ def shown(path: str | Path) -> str:
 
 def describe(error: BaseException) -> str:
     """The one line that tells a user what went wrong."""
-    if isinstance(error, OSError) and error.filename is not None:
-        return f"{shown(error.filename)}: {error.strerror}"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror if error.filename is None else f"{shown(error.filename)}: {error.strerror}"
     return "not enough memory" if isinstance(error, MemoryError) else str(error)
 
 

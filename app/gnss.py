@@ -15,7 +15,7 @@ DEFAULT_FOLDER = Path("repaired")
 
 Files = Annotated[
     list[str],
-    typer.Argument(metavar="OBS...", help="RINEX observation files, folders or patterns; - for standard input."),
+    typer.Argument(metavar="OBS", help="RINEX observation files, folders or patterns; - for standard input."),
 ]
 FlagOnly = Annotated[bool, typer.Option("--flag-only", help="Only set loss-of-lock flags: change no value.")]
 KeepLli = Annotated[bool, typer.Option("--keep-lli", help="Leave alone every break that the receiver marked.")]
@@ -117,6 +117,8 @@ def _destination(files: list[str], output: str | None) -> dict[str, Any]:
         if not single or sys.stdout.isatty():
             raise typer.BadParameter("standard output takes one file, and must be redirected", param_hint="-o")
         return {"to_standard_output": True}
+    if output == "":
+        raise typer.BadParameter("the name is empty", param_hint="-o")
     if output is None:
         return {"folder": DEFAULT_FOLDER}
     if Path(output).is_dir() or output.endswith(("/", os.sep)):
@@ -127,6 +129,8 @@ def _destination(files: list[str], output: str | None) -> dict[str, Any]:
 
 
 def _run(files: list[str], options: Options, nav: list[Path] | None, force: bool, **wishes: Any) -> None:
+    if "" in files:  # An unset shell variable must not stand for the whole current folder.
+        raise typer.BadParameter("a file name is empty")
     if STANDARD_STREAM in files and len(files) > 1:
         raise typer.BadParameter("standard input cannot be combined with other files")
     with exit_on_error():

@@ -100,10 +100,10 @@ def _separate(paths: list[Path], places: list[Path]) -> list[Path]:
     def key(place: Path) -> str:  # Some file systems ignore case.
         return str(place.parent / planned_name(place)).casefold()
 
-    namesakes = defaultdict(list)
+    namesakes = defaultdict(set)
     for path, place in zip(paths, places, strict=True):
-        namesakes[key(place)].append(path.parent.resolve())
-    roots = {name: os.path.commonpath(folders) for name, folders in namesakes.items() if len(folders) > 1}
+        namesakes[key(place)].add(path.parent.resolve())
+    roots = {name: os.path.commonpath(list(folders)) for name, folders in namesakes.items() if len(folders) > 1}
     separate: dict[str, Path] = {}
     for path, place in zip(paths, places, strict=True):
         if key(place) in roots:
@@ -111,6 +111,6 @@ def _separate(paths: list[Path], places: list[Path]) -> list[Path]:
         unique, number = place, 1
         while key(unique) in separate:
             number += 1
-            unique = Path(str(number), place)
+            unique = place.parent / str(number) / place.name
         separate[key(unique)] = unique
     return list(separate.values())

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
@@ -32,6 +33,8 @@ def main() -> None:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that temporary files are removed.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the console cannot spell must not fail a finished run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     statuses: list[int] = []
     atexit.register(_leave, statuses)  # Registered first, so it runs after every library's own.
     try:

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from repairs import marks, observed, recording, run, save, spawn, unmarked_steps
 
-from noisespace.app.console import announcing_compilation
+from noisespace.app.console import announcing_compilation, progress_bar
 from noisespace.gnss.simulate_faults import add_gap
 from noisespace.gnss.simulate_rinex import to_rinex
 from noisespace.gnss.splicing import cut
@@ -137,6 +137,8 @@ def test_bad_input_gets_one_line_and_no_output(content, cause):
         ["--jobs", "0"],
         ["--mend-clock", "--flag-only"],
         ["-"],
+        [""],
+        ["-o", ""],
         ["b.rnx", "-o", "one.rnx"],
     ],
 )
@@ -225,10 +227,25 @@ def test_a_file_name_stays_text(site):
     assert Path("events.csv").read_text().splitlines()[1].endswith(",'=cmd\\x1b[2J.rnx")
 
 
+def test_a_name_that_the_console_cannot_spell_is_no_failure(site):
+    done = spawn("repair", site.rename("站.rnx"), env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (done.returncode, b"\\u7ad9.rnx" in done.stdout) == (0, True)
+
+
 def test_fractions_of_a_second_are_kept_in_events(site):
     slipped = recording()[1]
     save(site, replace(slipped, times=slipped.times + np.timedelta64(442_760_200, "ns")))
     assert detected(site)[0]["time"] == "2024-03-01T00:06:00.442760200"
+
+
+def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, capsys):
+    monkeypatch.setattr("noisespace.app.console._PATIENCE_S", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    for on_terminal in (False, True):
+        monkeypatch.setattr("sys.stderr.isatty", lambda answer=on_terminal: answer)
+        with progress_bar("Searching") as advance:
+            advance(0.5)
+        assert ("50%" in capsys.readouterr().err) == on_terminal
 
 
 def test_compiling_is_announced_once(capsys):
