@@ -18,7 +18,7 @@ from ..gnss.rinex.compression import split_name
 Result = TypeVar("Result")
 
 _PROCESS_BYTES = 300e6  # Python with numba, and with matplotlib for a report.
-_BYTES_PER_TEXT_BYTE = 4  # A file and its arrays, twice over because the next one of a recording is read ahead.
+_BYTES_PER_TEXT_BYTE = 5  # A file and its arrays, twice over because the next one of a recording is read ahead.
 _WRAPPER_RATIO, _HATANAKA_RATIO = 4, 4  # How much larger the text is, generously.
 _CONNECT_TIMEOUT_S = 15
 

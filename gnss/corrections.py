@@ -58,10 +58,12 @@ class Carry:
         arcs: By name, such as ``G07 L1C``, the state at the last value: the cycles added to it, the clock jumps
             mended up to it in milliseconds, and its time in seconds since 1970.
         mended_ms: The sum of the clock jumps mended so far.
+        searched: Whether the file was searched. If so, the step from it into the next must be too.
     """
 
     arcs: Mapping[str, Sequence[float]] = field(default_factory=dict)
     mended_ms: int = 0
+    searched: bool = False
 
     def severed(self) -> "Carry":
         """For a file that cannot be searched together with the one before: each corrected arc ends at its start."""

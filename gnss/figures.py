@@ -199,7 +199,7 @@ def _draw_event(result: Repair, event: Event, before: Axes, after: Axes, misfit:
 
 
 def _against_reference(
-    result: Repair, track: Track, column: int, rows: slice, residual_m: Floats, seconds: Floats
+    result: Repair, track: Track, column: int, rows: slice, residual_m: NDArray[Any], seconds: Floats
 ) -> tuple[Floats, Floats, str]:
     """A signal's recorded and repaired phase, less whatever best takes out range and clock, and less its drift."""
     edit, wavelength_m = result.edits.get(track.sv), wavelengths_m(result, track)

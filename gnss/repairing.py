@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from .observations import Observations
 from .options import DEFAULT_MAX_GAP_S, Options
 from .recording import Recording, load
 from .result import Repair
+from .seal import is_sealed
 from .sky import Sky
 from .slips.search import find_steps
 from .splicing import join, narrow
@@ -87,7 +88,10 @@ def repair_recording(
     own = recording.observations
     whole = join([*neighbours.before, own, *neighbours.after])
     sky = None
-    if obstacle := _obstacle(own, whole, options):
+    obstacle = _obstacle(own, whole, options)
+    if not obstacle and model is None and not neighbours.carry.searched and is_sealed(recording, options, bool(nav)):
+        obstacle = "it is already repaired, with the same options"
+    if obstacle:
         findings = _nothing_found(own)
     else:
         sky = _read_sky([nav] if isinstance(nav, str | os.PathLike) else nav, whole, recording)
@@ -101,8 +105,9 @@ def repair_recording(
         warnings.append("the navigation data gives no line of sight to any of its satellites")
 
     edits, carry = plan_edits(own, findings, options, recording.unwritable, neighbours.carry, neighbours.sequel)
+    carry = replace(carry, searched=not obstacle)
     events = list_events(own, findings, edits, options, sky)
-    joined = bool(neighbours.before or neighbours.sequel.duration_s)
+    joined = bool(neighbours.before or neighbours.sequel.duration_s) and bool(edits or not obstacle)
     return Repair(recording, options, findings, sky, edits, events, not obstacle, tuple(warnings), carry, joined)
 
 

@@ -17,6 +17,7 @@ from .observations import Observations
 from .options import Options
 from .recording import Recording
 from .rinex import Edits, Rinex, pack, patch, written_by_us
+from .seal import seal
 from .sky import Sky
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Repair:
     Attributes:
         edits: By satellite, for those that were touched.
         events: What was found and done.
-        searched: False if there was no phase, or too little to judge.
+        searched: False if there was no phase or too little to judge, or if the file was already repaired.
         warnings: What is odd or damaged in the input, and why it was not searched, if it was not.
         carry: The corrections that run on into the next file.
         joined: Whether it was repaired as one recording with a file before or after it.
@@ -116,5 +117,6 @@ class Repair:
             "Phase was made to follow the clock jumps of the code": options.mend_clock,
             "Phase may not join the next file: repaired standalone": options.standalone,
             "Repaired as one with its neighbours: keep them together": self.joined,
+            seal(self.observations, self.edits, options, self.sky is not None): self.searched,
         }
         return [comment for comment, applies in comments.items() if applies]

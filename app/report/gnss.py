@@ -17,7 +17,7 @@ from ..jobs import Outcome, Task, event_rows
 from ..summary import FILE_COLUMNS, counted, file_rows
 from .page import render, save_page
 
-_MOST_EVENTS = 2000  # About 400 kB. Nobody reads more in a page, and --events gives them all.
+_MOST_EVENTS = 5000  # About 1 MB. Nobody reads more in a page, and --events gives them all.
 _EXAMPLES = 3
 _CAUSES = {
     "slip": "The phase jumped, and the receiver said nothing.",

@@ -175,7 +175,7 @@ def test_what_cannot_be_judged_is_copied_with_a_message(site, make, message):
     done = run("repair", site, "-o", "out.rnx", "--report", "report.html")
     assert (done.exit_code, message in done.stderr) == (0, True)
     assert Path("out.rnx").read_bytes().split(b"END OF HEADER")[1] == site.read_bytes().split(b"END OF HEADER")[1]
-    assert "could not be checked" in Path("report.html").read_text()
+    assert "was not searched" in Path("report.html").read_text()
 
 
 @pytest.mark.parametrize("option", ["-o", "--events", "--report", "--summary"])

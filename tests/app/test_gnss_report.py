@@ -39,8 +39,8 @@ def test_a_bad_day_stays_small_and_says_what_it_leaves_out(result, tmp_path):
     columns |= {"time": np.sort(np.resize(result.observations.times, 200_000)), "cause": np.resize(CAUSES, 200_000)}
     write_report(replace(result, events=Events(columns)), tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert len(page) < 2e6
-    assert "2,000 of 200,000 events" in page
+    assert len(page) < 3e6
+    assert "5,000 of 200,000 events" in page
     assert all(f"<td>{cause}</td>" in page.partition("<h2>Causes")[2].partition("</table>")[0] for cause in CAUSES)
 
 

@@ -37,6 +37,14 @@ def test_an_arc_that_ends_just_before_a_short_last_file_hands_back(tmp_path):
     assert marks(whole) == {54, 59}
 
 
+def test_repaired_files_are_searched_again_only_after_one_that_is_not(tmp_path):
+    clean, slipped, _ = recording()
+    paths = save_parts(tmp_path / "in", slipped, 20)
+    outputs = [result.write(tmp_path / result.recording.path.name) for result in gnss.repair_many(paths)]
+    assert [b"".join(again.pieces()) for again in gnss.repair_many(outputs)] == [path.read_bytes() for path in outputs]
+    assert unmarked_steps(joined([paths[0], *outputs[1:]]), clean) == []
+
+
 def test_cut_and_join_undo_each_other():
     whole = add_gap(recording(240, "GR")[0], 50, 170, [recording(240, "GR")[2][0].sv])
     again = join([cut(whole, 0, 1), cut(whole, 1, 60), cut(whole, 60, 150), cut(whole, 150, 240)])

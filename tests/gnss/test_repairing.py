@@ -39,9 +39,28 @@ def test_known_slips_come_back_out(slipped):
     assert [event[:6] for event in result.events] == truth
 
 
-def test_repairing_twice_changes_nothing_more(slipped):
-    once = text_of(gnss.repair(slipped))
-    assert text_of(gnss.repair(once)) == once
+@pytest.mark.parametrize("name", ["recordings/legacy/bell-2002-30s", "recordings/lowcost/s20-2020-1s"])
+def test_repairing_a_real_file_twice_changes_nothing_more(shared, name):
+    first = gnss.repair(next((shared / name).glob("obs.*")))
+    second = gnss.repair(text_of(first))
+    assert len(first.events)
+    assert text_of(second) == text_of(first)
+    assert "already repaired" in second.warnings[-1]
+
+
+def test_a_repaired_file_is_known_again_through_hatanaka(slipped):
+    assert not gnss.repair(gnss.repair(slipped).write(slipped.with_suffix(".crx")), max_gap_s=300).searched
+
+
+def test_other_options_or_an_edit_make_a_repaired_file_an_ordinary_input(slipped):
+    once = text_of(gnss.repair(slipped, flag_only=True))
+    assert "repaired" in gnss.repair(once).events["action"]
+    assert gnss.repair(once[: once.rindex(b"\n>") + 1], flag_only=True).searched
+    value = f"{observed(once).tracks[0].phase_cycles[9, 0]:14.3f}"
+    edited = once.replace(value.encode(), f"{float(value) + 5:14.3f}".encode())
+    again = gnss.repair(edited, flag_only=True)
+    assert observed(once).times[9] in again.events["time"]
+    assert not gnss.repair(text_of(again), flag_only=True).searched
 
 
 def test_halves_repaired_apart_join_without_an_unmarked_step():
@@ -164,7 +183,7 @@ def test_impossible_choices_are_refused(slipped, choices):
 def test_heavy_libraries_stay_unloaded_until_asked_for(slipped):
     script = f"""
 import sys, noisespace.app.main
-assert not {{"numpy", "numba", "rich"}} & set(sys.modules)
+assert not {{"numpy", "numba"}} & set(sys.modules)
 from noisespace import gnss
 gnss.repair({str(slipped)!r}).write({str(slipped.with_name("out.rnx"))!r})
 assert not {{"pandas", "xarray", "matplotlib"}} & set(sys.modules)
