@@ -7,5 +7,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]  # float64 or complex128
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]

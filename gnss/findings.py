@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats, Integers
+from ..core.arrays import Integers, Singles
 
 
 class Cause(IntEnum):
@@ -52,17 +52,17 @@ class Findings:
     Attributes:
         steps: Per track, an array of ``STEP`` sorted by row and signal. It lists every slip, every bit 0 and every
             gap, except at a signal's first value and after a gap too long to try. All else is continuous.
-        residual_m: Per track and row: the ionosphere-free increment less its prediction from the other satellites
+        residual_m: Per track and row: the increment of range less its prediction from the other satellites
             and its own trend, before repair. NaN where there is none.
         sigma_m: Per track and row: the standard deviation expected of that residual.
         rank: Per epoch: the rank of the tracked subspace, 1 for the clock alone.
         clock_jumps: In order of time.
-        glonass_channels: Those that the header lacked and the search found, by satellite.
+        glonass_channels: Those that differ from the header's, or that it lacked, by satellite.
     """
 
     steps: tuple[NDArray[np.void], ...]
-    residual_m: tuple[Floats, ...]
-    sigma_m: tuple[Floats, ...]
+    residual_m: tuple[Singles, ...]
+    sigma_m: tuple[Singles, ...]
     rank: Integers
     clock_jumps: tuple[ClockJump, ...]
     glonass_channels: dict[str, int]

@@ -27,7 +27,10 @@ def wavelengths(track: Track, given_channel: int | None) -> tuple[Floats, int | 
         excess, error = _excess_frequency(
             track.phase_cycles, track.code_m, signal, signs[signal] * nominal_m[signal], 8 * spacing
         )
-        if error < spacing / (2 if given_channel is None else 8) and abs(excess / spacing - round(excess / spacing)) < 0.25:
+        if (
+            error < spacing / (2 if given_channel is None else 8)
+            and abs(excess / spacing - round(excess / spacing)) < 0.25
+        ):
             channel = round(excess / spacing) if round(excess / spacing) in _CHANNELS else channel
             break
     return signs * LIGHT_M_PER_S / (track.frequency_hz + (channel or 0) * track.channel_step_hz), channel

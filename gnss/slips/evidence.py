@@ -28,6 +28,7 @@ _GAP_GROWTH = 0.25
 _GAP_TICKS = 10.0
 
 _WEAK_INFLATION = 2.0  # Code and Doppler have heavier tails than phase.
+_LEAST_CODE_M = 0.02  # Code that looks better was made from the phase, and no witness to it.
 _WEAK_SCORE = 3.0  # Past this misfit, they lose their say.
 _WEAK_ROUNDS = 3
 _DENIAL_SCORE = 6.0
@@ -73,7 +74,7 @@ def estimate(
             for place in range(first, last + 1):  # The trend's errors have one sign across a gap.
                 root_trend += np.sqrt(geometry.trend_excess[place, column])
         sigma_m, count = _standardise(errors[n_used])
-        if count < _LEAST_NEIGHBOURS or np.isnan(prediction_m):
+        if count < _LEAST_NEIGHBOURS or np.isnan(prediction_m) or (stream == n_phase and sigma_m < _LEAST_CODE_M):
             continue
         if is_range:
             sigma_m *= np.sqrt(growth * (1 + excess[WINDOW]) + root_trend**2 * (last - first) / (last - first + 1))

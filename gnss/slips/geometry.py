@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Floats, Integers, Mask
+from ...core.arrays import Floats, Integers, Mask, Singles
 from ...core.holdout import HeldOut
 from ...core.lowrank import LowRank
 from ...core.screening import Screening, screen
@@ -25,6 +25,7 @@ _LEAST_FAULT_M = 0.035  # A third of what one cycle on every band makes.
 _FAULT_SCORE = 4.5
 _MAX_ROUNDS = 12
 _STRANDED_M = 0.04  # Past this error in what the satellites share, a cycle can hide in it.
+_MOST_EXCESS = 1e18  # Says that nothing predicts an entry, and still fits single precision.
 _SAME_SHARE = 0.25  # Of a standard deviation: a prediction that moves less changes no verdict.
 _REFIT_SHARE = 0.12  # Of a snapshot's spare satellites, or twice that of a satellite's epochs, that must change.
 
@@ -44,9 +45,9 @@ class Geometry(NamedTuple):
 
     observed_m: Floats
     predicted_m: Floats
-    sigma_m: Floats
-    excess: Floats
-    trend_excess: Floats
+    sigma_m: Singles
+    excess: Singles
+    trend_excess: Singles
     stranded: Mask
     kept_ionosphere: Floats
 
@@ -64,15 +65,15 @@ class Tracking:
         shape = len(timeline.epochs), len(satellites)
         self._satellites, self._timeline = satellites, timeline
         self._model = model
-        self._weights, self._fitted = np.zeros(shape), False
+        self._weights, self._fitted = np.zeros(shape, np.float32), False
         self.rate_m_s = 0.0
         self.rank = np.zeros(shape[0], np.int64)
         self.geometry = Geometry(
             observed_m=np.full(shape, np.nan),
             predicted_m=np.full(shape, np.nan),
-            sigma_m=np.full(shape, np.nan),
-            excess=np.zeros(shape),
-            trend_excess=np.zeros(shape),
+            sigma_m=np.full(shape, np.nan, np.float32),
+            excess=np.zeros(shape, np.float32),
+            trend_excess=np.zeros(shape, np.float32),
             stranded=np.ones(shape, bool),
             kept_ionosphere=np.zeros(shape[1]),
         )
@@ -176,7 +177,7 @@ class Tracking:
         offset_m: Floats | float = 0.0,
     ) -> None:
         geometry, held, subspace, inner = self.geometry, found.held, found.subspace, block.inner
-        weights, variance = found.weights[inner], held.variance[inner]
+        weights, variance = found.weights[inner], np.minimum(held.variance[inner], _MOST_EXCESS)
         own = np.zeros(weights.shape) if subspace.own_leverage is None else subspace.own_leverage[inner]
         # A well-supported trend is left as fitted: each step is later compared with its neighbours, which undoes it.
         smooth = np.minimum(own, 1.5 * n_trends / len(found.weights))
@@ -185,8 +186,8 @@ class Tracking:
         results = (
             (geometry.predicted_m, np.where(weights > 0, held_out_m, held.fit[inner] + offset_m)),
             (geometry.sigma_m, np.sqrt(variance)),
-            (geometry.excess, np.maximum(growth / (1 + smooth) - 1, 0)),
-            (geometry.trend_excess, own - smooth),
+            (geometry.excess, np.clip(growth / (1 + smooth) - 1, 0, _MOST_EXCESS)),
+            (geometry.trend_excess, np.minimum(own - smooth, _MOST_EXCESS)),
             (geometry.stranded, growth * np.minimum(noise, np.sort(noise)[len(noise) // 4]) > _STRANDED_M**2),
         )
         keep = slice(None) if chosen is None else chosen

@@ -17,6 +17,9 @@ MAX_CANDIDATES = 512
 _MAX_NODES = 1500
 _NEGLIGIBLE = math.log(1e-4)  # Of a candidate's weight, against the best one's.
 
+# Where no signal is known better than this, and the candidates weigh this much against the best, a flag is certain.
+_LOOSE_CYCLES, _HOPELESS = 0.5, 1.06
+_MOST_RIVALS = 6.0  # As it is with this many whole slips inside the noise, which need no counting.
 _CROWDED_CHANCE = 0.96  # The most that a search which was cut short can claim.
 
 # Beyond its size, nothing favours one pattern of slips over another.
@@ -134,8 +137,10 @@ def _candidates(
     order, gains, variances = np.empty(n, np.int64), np.empty((n, n)), np.empty(n)
     means, distances, tries = np.empty((n + 1, n)), np.zeros(n + 1), np.zeros(n + 1, np.int64)
     count, best, complete, least_size, vague, n_vague = 0, -np.inf, True, 1.0, 0, 0
+    loose = n > 1
     for k in range(n):
         means[0, k], least_size = cycles[k], max(least_size, abs(cycles[k]) - 4 * math.sqrt(covariance[k, k]))
+        loose &= covariance[k, k] > _LOOSE_CYCLES**2
         if covariance[k, k] > _VAGUE_CYCLES**2:
             vague, n_vague = vague | 1 << k, n_vague + 1
     for turn in range(1 << n):
@@ -149,9 +154,12 @@ def _candidates(
         power = (freedom + depth) / 2
         peak = _log_peak(freedom, depth)
         peak += prior.free_log_odds + (n_free - 1) * _ANOTHER_FREE_ODDS if n_free else 0.0
+        rivals = 1.0
         for level in range(depth):
             peak -= math.log(variances[level]) / 2
-        for zero in range(2):  # No slip has so strong a prior that it needs a look of its own.
+            rivals *= max(math.sqrt(2 * math.pi * variances[level]), 1.0)
+        swamped = loose and rivals > _MOST_RIVALS
+        for zero in range(int(swamped), 2):  # No slip has so strong a prior that it needs a look of its own.
             ceiling = peak if zero else peak + prior.log_odds - _SIZE_POWER * math.log(least_size)
             radius = freedom * math.expm1((ceiling - best - _NEGLIGIBLE) / power)
             level, tries[0], nodes = 0, 0, 0
@@ -191,6 +199,12 @@ def _candidates(
                 means[level + 1, pivot], tries[level] = value, attempt + 1
                 level += 1
                 distances[level], tries[level] = distance, 0
+        if depth == n - n_vague and loose:
+            total = 0.0
+            for candidate in range(count):
+                total += math.exp(weights[candidate] - best)
+            if swamped or total > _HOPELESS:  # Freeing some signals would only add rivals.
+                return values, sigmas, weights[:count], False
     return values, sigmas, weights[:count], complete
 
 

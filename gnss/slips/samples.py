@@ -55,12 +55,14 @@ def gather(
             excess[slot] += geometry.excess[place, column] / (places[end] - places[start])
         if slot == WINDOW or excess[slot] < _MOST_EXCESS:
             samples[n + _RANGE, slot] = predicted_m
-        samples[n + _CODE_A, slot] = code_m[end, signals[a]] - code_m[start, signals[a]]
+        first, last = series.track_rows[start], series.track_rows[end]
+        jumps_m = series.code_jumps_m[places[end]] - series.code_jumps_m[places[start]]
+        samples[n + _CODE_A, slot] = code_m[last, signals[a]] - code_m[first, signals[a]] - jumps_m
         if b >= 0:
-            samples[n + _CODE_B, slot] = code_m[end, signals[b]] - code_m[start, signals[b]]
+            samples[n + _CODE_B, slot] = code_m[last, signals[b]] - code_m[first, signals[b]] - jumps_m
         if len(doppler_hz) and series.ticks[end] - series.ticks[start] == 1:
-            mean_hz = (doppler_hz[end, signals[a]] + doppler_hz[start, signals[a]]) / 2
-            duration_s = series.true_s[end] - series.true_s[start]
+            mean_hz = (doppler_hz[last, signals[a]] + doppler_hz[first, signals[a]]) / 2
+            duration_s = series.true_s[places[end]] - series.true_s[places[start]]
             samples[n + _DOPPLER, slot] = -mean_hz * abs(series.wavelength_m[signals[a]]) * duration_s
     two_codes = not np.isnan(samples[n + _CODE_B, WINDOW])
     return samples, _streams(series.ionosphere, signals, a, b, two_codes, geometry.kept_ionosphere[column]), excess

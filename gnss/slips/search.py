@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.arrays import Floats, Singles
 from ...core.subspace import Model
 from ..findings import Findings
 from ..observations import Observations
@@ -160,11 +160,11 @@ def _silent_odds(satellites: list[Series]) -> float:
     return min(max(_SMALLEST_SHARE * n_slips / n_rows, _LEAST_ODDS), _MOST_ODDS)
 
 
-def _residuals(series: Series, geometry: Geometry, column: int, n_rows: int) -> Floats:
+def _residuals(series: Series, geometry: Geometry, column: int, n_rows: int) -> Singles:
     """The residuals of the recorded phase, and their standard deviations, by row of the track; shape (2, row)."""
     recorded = series._replace(state=np.zeros_like(series.state), cycles=np.zeros(series.cycles.shape))
     range_m, delay_m, _ = merge_signals(increments(recorded), series.ionosphere, series.ticks)
-    streams = np.full((2, n_rows), np.nan)
+    streams = np.full((2, n_rows), np.nan, np.float32)
     range_m -= geometry.kept_ionosphere[column] * delay_m + geometry.predicted_m[series.places, column]
     streams[:, series.track_rows] = range_m, geometry.sigma_m[series.places, column]
     return streams

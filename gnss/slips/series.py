@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.arrays import Floats, Integers
+from ...core.arrays import Floats, Integers, Singles
 from ...core.compiled import kernel
 from ..observations import HALF_CYCLE, LOST_LOCK, Track
 from ..options import DEFAULT_MAX_GAP_S
@@ -25,13 +25,14 @@ class Series(NamedTuple):
         track_rows: The index of each row in the track.
         places: The index of each row on the timeline.
         ticks: The timeline's, per row.
-        true_s: Likewise.
         wavelength_m: Per signal; negative if the phase is recorded with reversed sign.
         ionosphere: Per signal: the ionosphere's effect, relative to that on GPS L1.
         previous: The row of the signal's previous value, or -1 if there is none to join.
         step_m: The change since that value, less clock jumps.
-        code_m: Less clock jumps.
-        doppler_hz: With no rows if the satellite has none.
+        code_m: The track's, by its rows.
+        doppler_hz: Likewise, but with no rows if the satellite has none.
+        true_s: The timeline's, by its places.
+        code_jumps_m: Likewise.
         state: The bits of ``state.py``.
         cycles: The slip in each step: exact, or only an estimate while the step is open.
         confidence: The probability of the likeliest exact size.
@@ -41,16 +42,17 @@ class Series(NamedTuple):
     track_rows: Integers
     places: Integers
     ticks: Integers
-    true_s: Floats
     wavelength_m: Floats
     ionosphere: Floats
     previous: NDArray[np.int32]
     step_m: Floats
     code_m: Floats
     doppler_hz: Floats
+    true_s: Floats
+    code_jumps_m: Floats
     state: NDArray[np.uint16]
     cycles: Floats
-    confidence: NDArray[np.float32]
+    confidence: Singles
     holds_integers: bool
 
 
@@ -58,20 +60,19 @@ def difference(track: Track, wavelength_m: Floats, timeline: Timeline, max_gap_s
     rows = rows_with_phase(track.phase_cycles)
     kept = slice(None) if len(rows) == len(track.epochs) else rows
     places = np.searchsorted(timeline.epochs, track.epochs[kept])
-    lli, code_m = track.lli[kept], track.code_m[kept]
-    if timeline.code_jumps_m.any():
-        code_m = code_m - timeline.code_jumps_m[places, None]
+    lli = track.lli[kept]
     series = Series(
         track_rows=rows,
         places=places,
         ticks=timeline.ticks[places],
-        true_s=timeline.true_s[places],
         wavelength_m=wavelength_m,
         ionosphere=(wavelength_m / _L1_M) ** 2,
         previous=np.empty(lli.shape, np.int32),
         step_m=np.empty(lli.shape),
-        code_m=code_m,
-        doppler_hz=np.empty((0, len(wavelength_m))) if track.doppler_hz is None else track.doppler_hz[kept],
+        code_m=track.code_m,
+        doppler_hz=np.empty((0, len(wavelength_m))) if track.doppler_hz is None else track.doppler_hz,
+        true_s=timeline.true_s,
+        code_jumps_m=timeline.code_jumps_m,
         state=np.zeros(lli.shape, np.uint16),
         cycles=np.zeros(lli.shape),
         confidence=np.zeros(lli.shape, np.float32),
@@ -98,7 +99,7 @@ def _fill_steps(
             if before < 0:
                 continue
             n_ticks = ticks[row] - ticks[before]
-            gap_s = true_s[row] - true_s[before] - _TIME_SLACK_S if n_ticks > 1 else 0.0
+            gap_s = true_s[places[row]] - true_s[places[before]] - _TIME_SLACK_S if n_ticks > 1 else 0.0
             if gap_s > max(max_gap_s, DEFAULT_MAX_GAP_S):  # A new pass: nobody expects the arc to go on.
                 continue
             state = MARKED if lli[row, signal] & LOST_LOCK else 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.arrays import Floats, Integers
+from ...core.arrays import Floats, Integers, Singles
 from ...core.compiled import kernel
 
 WIDE_SPREAD = 0.25  # Of the ionosphere factors: closer bands amplify noise over tenfold in removing it.
@@ -44,7 +44,7 @@ def merge_signals(increments_m: Floats, ionosphere: Floats, ticks: Integers) -> 
 
 
 @kernel
-def ionosphere_worth_keeping(residual_m: Floats, sigma_m: Floats, delay_m: Floats, weights: Floats) -> float:
+def ionosphere_worth_keeping(residual_m: Floats, sigma_m: Singles, delay_m: Floats, weights: Floats) -> float:
     """How many times its L1 delay a stream should keep, given its residuals without any.
 
     Removing the ionosphere triples the noise, and lets one poor signal spoil a good one. That pays only where the

@@ -12,6 +12,7 @@ from ..rinex.carriers import LIGHT_M_PER_S
 
 MILLISECOND_M = LIGHT_M_PER_S / 1000
 _WHOLE_MS = 0.1  # How far a jump may lie from whole milliseconds: drift and range rate add to it.
+_MOST_TAG_JUMP_S = 0.05  # A time tag further off the grid is uneven sampling.
 _LEAST_WITNESSES = 3  # Fewer satellites cannot tell a jump in phase alone from a slip.
 
 
@@ -52,7 +53,8 @@ def trace(observations: Observations, wavelengths_m: list[Floats]) -> Timeline:
     step_s = np.diff(elapsed_s, prepend=2 * elapsed_s[0] - elapsed_s[1]) if len(epochs) > 1 else np.ones(1)
     interval_s = _running_median(step_s, 7)
     n_ticks = np.maximum(np.rint(step_s / interval_s), 1)
-    tag_ms = _whole_ms(1000 * (step_s - n_ticks * interval_s), 1e-3) * (step_s - n_ticks * interval_s < interval_s / 8)
+    off_grid_s = step_s - n_ticks * interval_s
+    tag_ms = _whole_ms(1000 * off_grid_s, 1e-3) * (np.abs(off_grid_s) < np.minimum(interval_s / 8, _MOST_TAG_JUMP_S))
     code_ms, _ = _common_jumps_ms(code_m, step_s)
     phase_ms, witnesses = _common_jumps_ms(phase_m, step_s)
     phase_ms = np.where(witnesses == 0, code_ms, phase_ms * ((witnesses >= _LEAST_WITNESSES) | (phase_ms == code_ms)))

@@ -13,7 +13,7 @@ from .geometry import Geometry
 from .integers import Prior, weigh
 from .kriging import TAPS
 from .series import Series
-from .state import ANNOUNCED, DOUBT, EXAMINED, GAP, HALVES, NOISY, OPEN, PENDING, RESTART, TOO_LONG, WEAK
+from .state import ANNOUNCED, DOUBT, EXAMINED, GAP, HALVES, NOISY, OPEN, PENDING, RESTART, STRANDED, TOO_LONG, WEAK
 
 # A flag costs a user one ambiguity. A wrong repair or a missed slip costs a wrong position, unseen.
 _REPAIR_CHANCE = 0.97
@@ -96,7 +96,8 @@ def _decide_group(
         freedom = 1 / (1 / _FREEDOM + 1 / support + ((n_ticks - 1) / _GAP_TICKS) ** 2)
         exact, chance, pass_chance = _chances(series, row, group, states, cycles, covariance, silent_odds, freedom)
 
-    wary = (states & NOISY and not states & ANNOUNCED) or _breaks_nearby(series, row, group) >= _CLUSTER
+    wary = (states & NOISY != 0 and not states & ANNOUNCED) or (states & STRANDED != 0 and size == 1)
+    wary = wary or _breaks_nearby(series, row, group) >= _CLUSTER
     repair_chance = _WARY_CHANCE if wary else _REPAIR_CHANCE
     eventful, whole = states & ANNOUNCED != 0, True
     for k in range(size):

@@ -1,19 +1,39 @@
-"""A second opinion on the repairs, from a test that needs no model of the noise."""
+"""Second opinions on the repairs, from tests that need no model of the noise."""
 
 import numpy as np
 
 from ...core.arrays import Floats
 from ...core.compiled import kernel, subroutine
+from .kriging import TAPS
 from .series import Series, gather_increments
 from .state import ANNOUNCED, DOUBT, OPEN
 
 _REACH = 3
+_MANY_FLAGS = 3
 _VISIBLE_M = 0.035  # In the difference of two signals: two thirds of what one cycle on both GPS bands makes.
 _NOISE_SHARE = 0.75  # Of the neighbours' middle range: growth that noise can explain.
 
 
-@kernel
 def verify(series: Series) -> None:
+    _withdraw_if_worse(series)
+    _withdraw_among_flags(series)
+
+
+@kernel
+def _withdraw_among_flags(series: Series) -> None:
+    """Flag each repair that lies among flags. It would lengthen no arc, and its neighbours are poor witnesses."""
+    state = series.state.copy()
+    for row in range(len(state)):
+        for signal in range(state.shape[1]):
+            if series.cycles[row, signal] != 0 or state[row, signal] & ANNOUNCED:
+                n_flags = 0
+                for near in range(max(row - TAPS, 0), min(row + TAPS + 1, len(state))):
+                    n_flags += state[near, signal] & DOUBT != 0
+                series.state[row, signal] |= (DOUBT | OPEN) * (n_flags >= _MANY_FLAGS)
+
+
+@kernel
+def _withdraw_if_worse(series: Series) -> None:
     """Flag each unannounced repair after which two signals part further than before, against their usual drift."""
     n_rows, n_signals = series.state.shape
     rows, signals, near_m = (
