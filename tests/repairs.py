@@ -27,6 +27,11 @@ def spawn(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, timeout=300, check=False, **options)
 
 
+def messages(stderr):
+    """Whichever test comes first is told of the compilation."""
+    return [line for line in stderr.splitlines() if not line.startswith("Compiling")]
+
+
 @cache
 def recording(n_epochs=60, systems="GE", seed=0):
     """Clean observations, the same with slips, and the slips: each on a satellite of its own that never sets."""

@@ -17,7 +17,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from repairs import COMMAND, marks, observed, recording, run, save, save_parts, spawn, unmarked_steps
+from repairs import COMMAND, marks, messages, observed, recording, run, save, save_parts, spawn, unmarked_steps
 
 from noisespace.app.batch import Batch
 from noisespace.app.workers import Work, Workers, affordable_processes
@@ -273,7 +273,7 @@ def test_ctrl_c_ends_a_batch_cleanly_and_a_rerun_finishes_it(network, start):
     wait_until(lambda: under_way(30))
     workers = pool_of(batch)
     os.killpg(batch.pid, signal.SIGINT)
-    assert (batch.wait(PATIENCE_S), Path("log").read_text()) == (130, "interrupted\n")
+    assert (batch.wait(PATIENCE_S), messages(Path("log").read_text())) == (130, ["interrupted"])
     assert not any(worker.is_running() for worker in workers)
     assert outputs().items() < network[1].items()
     done = spawn("repair", network[0], "--jobs", 2)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from repairs import marks, observed, recording, run, save, spawn, unmarked_steps
+from repairs import marks, messages, observed, recording, run, save, spawn, unmarked_steps
 
 from noisespace.app.console import announcing_compilation, progress_bar
 from noisespace.gnss.simulate_faults import add_gap
@@ -37,7 +37,7 @@ def detected(*arguments):
 def test_repair_writes_to_its_own_folder_and_sums_up(site):
     before = site.read_bytes()
     done = run("repair", site)
-    assert (done.exit_code, done.stderr, site.read_bytes()) == (0, "", before)
+    assert (done.exit_code, messages(done.stderr), site.read_bytes()) == (0, [], before)
     assert listing() == ["repaired/site.rnx", "site.rnx"]
     assert unmarked_steps(observed("repaired/site.rnx"), recording()[0]) == []
     rows = {line.split()[0]: line.split() for line in done.stdout.splitlines()}
@@ -216,7 +216,7 @@ def test_ctrl_c_while_writing_leaves_nothing(site, monkeypatch):
 
     monkeypatch.setattr("noisespace.gnss.result.patch", interrupted)
     done = run("repair", site, "-o", "out.rnx")
-    assert (done.exit_code, done.stderr, listing()) == (130, "interrupted\n", ["site.rnx"])
+    assert (done.exit_code, messages(done.stderr), listing()) == (130, ["interrupted"], ["site.rnx"])
 
 
 def test_a_file_name_stays_text(site):
