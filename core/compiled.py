@@ -20,4 +20,4 @@ def kernel(function: Function) -> Function:
 
 def subroutine(function: Function) -> Function:
     """Let kernels call a function. It gets no entry point of its own, which saves much of the time to compile it."""
-    return cast(Function, register_jitable(error_model="numpy", fastmath=_FAST_MATH)(function))
+    return register_jitable(error_model="numpy", fastmath=_FAST_MATH)(function)

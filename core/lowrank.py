@@ -30,7 +30,7 @@ class LowRank:
     """Fit ``block = regressors @ trends + coordinates @ basis.T + noise``, robustly, with the rank from the data.
 
     Each channel has its own trend and noise variance, and may be missing anywhere. A direction is added only if it
-    lowers the held-out error. The noise variances carry over from block to block.
+    lowers the held-out error. Each block is fitted afresh; a channel that it lacks keeps its last noise variance.
 
     Args:
         max_rank: The most directions, known ones included. By default half the channels.
@@ -62,14 +62,14 @@ class LowRank:
         active_weights = np.ascontiguousarray(weights.T[self._active], np.float64)
         self._known = np.empty((n_channels, 0)) if self.known_basis is None else self.known_basis
         dtype = np.result_type(block, self._known, np.float64)
-        self._data = np.ascontiguousarray(np.where(active_weights > 0, block.T[self._active], 0), dtype)
-        power = float(np.vdot(self._data, self._data).real)
+        data = np.ascontiguousarray(np.where(active_weights > 0, block.T[self._active], 0), dtype)
+        power = float(np.vdot(data, data).real)
         if not np.isfinite(power):
             raise ValueError("block holds NaN or infinity where the weight is not 0; give missing entries weight 0")
         regressors = np.empty((n_times, 0)) if self.regressors is None else np.linalg.qr(self.regressors).Q
         self._n_regressors = regressors.shape[1]
         self._fit = _Fit(
-            residual=self._data.copy(),
+            residual=data,
             factors=np.concatenate([regressors.T, np.zeros((self._known.shape[1], n_times))], dtype=dtype).copy(),
             loadings=np.hstack([np.zeros((len(self._active), self._n_regressors), dtype), self._known[self._active]]),
             prior=np.full(self._n_regressors, 1e12 * power),
@@ -103,7 +103,7 @@ class LowRank:
 
     def _choose_rank(self, weights: Floats) -> None:
         counts = np.count_nonzero(weights, axis=1)
-        n_times = np.count_nonzero(weights.any(axis=0))
+        n_times = int(weights.any(axis=0).sum())
         n_channels = counts.sum() / n_times  # In a typical snapshot.
         max_rank = int(n_channels) // 2 if self.max_rank is None else self.max_rank
         max_rank = min(max_rank, round(n_channels) - 1, n_times // 2 - self._n_regressors)
@@ -136,7 +136,8 @@ class LowRank:
         if mdl_rank(singular_values, shape, real=np.isrealobj(scores)) == 0:
             return None
         coordinates: Array = np.linalg.eigh(gram).eigenvectors[:, -1].conj() @ scores
-        return coordinates / np.linalg.norm(coordinates)
+        coordinates /= np.linalg.norm(coordinates)
+        return coordinates
 
     def _subspace(self, weights: Floats) -> Subspace:
         fit, active, first = self._fit, self._active, self._n_regressors

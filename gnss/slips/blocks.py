@@ -60,7 +60,7 @@ def trends(block: Block, timeline: Timeline, rate_m_s: float) -> Floats:
     half_s = (times_s[-1] - times_s[0]) / 2
     degree = min(_degree(rate_m_s, round(half_s, 1)), max(len(times_s) // 4, 3), len(times_s) - 1)
     angles = np.arccos(np.clip((times_s - times_s[0]) / half_s - 1, -1, 1))
-    chebyshev = np.cos(np.outer(angles, np.arange(1, degree + 1)))
+    chebyshev: Floats = np.cos(np.outer(angles, np.arange(1, degree + 1)))
     return chebyshev[1:] - chebyshev[:-1]
 
 

@@ -22,7 +22,7 @@ def wavelengths(track: Track, given_channel: int | None) -> tuple[Floats, int | 
     nominal_m = LIGHT_M_PER_S / track.frequency_hz
     signs = _signs(track.phase_cycles, track.code_m)
     channel = given_channel
-    for signal in np.flatnonzero(track.channel_step_hz):
+    for signal in np.flatnonzero(track.channel_step_hz).tolist():
         spacing = track.channel_step_hz[signal] / track.frequency_hz[signal]
         excess, error = _excess_frequency(
             track.phase_cycles, track.code_m, signal, signs[signal] * nominal_m[signal], 8 * spacing

@@ -63,9 +63,9 @@ class Tracking:
 
     def __init__(self, satellites: list[Series], timeline: Timeline, model: Model | None) -> None:
         shape = len(timeline.epochs), len(satellites)
-        self._satellites, self._timeline = satellites, timeline
-        self._model = model
+        self._satellites, self._timeline, self._model = satellites, timeline, model
         self._weights, self._fitted = np.zeros(shape, np.float32), False
+        self._moved = np.ones(shape, bool)
         self.rate_m_s = 0.0
         self.rank = np.zeros(shape[0], np.int64)
         self.geometry = Geometry(
@@ -86,7 +86,7 @@ class Tracking:
         shaken = np.count_nonzero(changed, axis=1) > _REFIT_SHARE * spare
         self._moved = changed & (self._weights > 0) | (not self._fitted)
         for block in cut_blocks(self._timeline):
-            if not self._fitted or shaken[block.decided].any() or self._has_new_satellite(block, changed):
+            if not self._fitted or shaken[block.decided].any() or self._column_changed(block, changed):
                 self._fit(block)
                 progress(block.decided.stop / len(self.rank))
         self._fitted = True
@@ -99,7 +99,7 @@ class Tracking:
             if doubtful[block.decided].any():
                 self._try_lines_of_sight(block, lines_of_sight)
 
-    def _has_new_satellite(self, block: Block, changed: Mask) -> bool:
+    def _column_changed(self, block: Block, changed: Mask) -> bool:
         n_changed = changed[block.fitted].sum(axis=0)
         return bool((n_changed > 2 + 2 * _REFIT_SHARE * (self._weights[block.fitted] > 0).sum(axis=0)).any())
 
@@ -128,18 +128,18 @@ class Tracking:
         if len(columns) < 2:
             return
         found = self._screen(block, columns, np.ones((len(columns), 1)), regressors)
-        if self._model is not None:
-            self._swap_model(self._model, block, columns, regressors, found)
-            return
-        self._record(block, columns, found, regressors.shape[1])
+        if self._model is None:
+            self._record(block, columns, found, regressors.shape[1])
+        else:
+            found = self._swap_model(self._model, block, columns, regressors, found)
+        self.rank[block.decided] = found.subspace.rank
 
     def _screen(self, block: Block, columns: Integers, known_basis: Floats, regressors: Floats) -> Screening:
         model = LowRank(
             min(max(len(columns) // 4 + 1, _LEAST_MAX_RANK), _MAX_RANK), known_basis=known_basis, regressors=regressors
         )
-        block_m, weights = (
-            table[block.fitted].take(columns, axis=1) for table in (self.geometry.observed_m, self._weights)
-        )
+        block_m = self.geometry.observed_m[block.fitted].take(columns, axis=1)
+        weights = self._weights[block.fitted].take(columns, axis=1).astype(float)
         return screen(model, block_m, weights, _score, max_rounds=_MAX_ROUNDS)
 
     def _try_lines_of_sight(self, block: Block, lines_of_sight: list[Floats | None]) -> None:
@@ -159,13 +159,16 @@ class Tracking:
         better = (gain * (self._weights[block.decided, columns] > 0)).sum(axis=0) > 0
         self._record(block, columns, found, regressors.shape[1], better)
 
-    def _swap_model(self, model: Model, block: Block, columns: Integers, regressors: Floats, found: Screening) -> None:
+    def _swap_model(
+        self, model: Model, block: Block, columns: Integers, regressors: Floats, found: Screening
+    ) -> Screening:
         trend_m = np.zeros(self._weights[block.fitted].shape)
         trend_m[:, columns] = regressors @ np.linalg.lstsq(regressors, found.held.fit)[0]
         block_m = self.geometry.observed_m[block.fitted] - trend_m
-        found = screen(model, block_m, self._weights[block.fitted], _score, max_rounds=_MAX_ROUNDS)
+        found = screen(model, block_m, self._weights[block.fitted].astype(float), _score, max_rounds=_MAX_ROUNDS)
         everyone = np.arange(block_m.shape[1])
         self._record(block, everyone, found, 0, np.isin(everyone, columns), trend_m[block.inner])
+        return found
 
     def _record(
         self,
@@ -197,8 +200,6 @@ class Tracking:
             self._moved[block.decided, columns] |= ~same
         for table, values in results:
             table[block.decided, columns[keep]] = values[:, keep]
-        if chosen is None or self._model is not None:
-            self.rank[block.decided] = subspace.rank
 
 
 def _score(held: HeldOut, weights: Floats) -> Floats:

@@ -19,7 +19,7 @@ _NEGLIGIBLE = math.log(1e-4)  # Of a candidate's weight, against the best one's.
 
 # Where no signal is known better than this, and the candidates weigh this much against the best, a flag is certain.
 _LOOSE_CYCLES, _HOPELESS = 0.5, 1.06
-_MOST_RIVALS = 6.0  # As it is with this many whole slips inside the noise, which need no counting.
+_MOST_RIVALS = 3.0  # As it is with this many whole slips inside the noise, which need no counting.
 _CROWDED_CHANCE = 0.96  # The most that a search which was cut short can claim.
 
 # Beyond its size, nothing favours one pattern of slips over another.
@@ -157,7 +157,7 @@ def _candidates(
         rivals = 1.0
         for level in range(depth):
             peak -= math.log(variances[level]) / 2
-            rivals *= max(math.sqrt(2 * math.pi * variances[level]), 1.0)
+            rivals *= math.sqrt(2 * math.pi * variances[level])
         swamped = loose and rivals > _MOST_RIVALS
         for zero in range(int(swamped), 2):  # No slip has so strong a prior that it needs a look of its own.
             ceiling = peak if zero else peak + prior.log_odds - _SIZE_POWER * math.log(least_size)

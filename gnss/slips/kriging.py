@@ -76,7 +76,7 @@ def _solve_weights(model: int, pattern: int, n_ticks: int, weights: Floats) -> f
 def _fill_table(tables: Floats, pattern: int) -> None:
     weights = np.empty(2 * TAPS)
     for model in range(N_MODELS):
-        variance = _solve_weights(model, pattern, np.int64(1), weights)
+        variance = _solve_weights(model, pattern, 1, weights)
         for tap in range(2 * TAPS):
             tables[pattern, model, tap + (tap >= TAPS)] = -weights[tap] / np.sqrt(variance)
         tables[pattern, model, TAPS] = 1 / np.sqrt(variance)

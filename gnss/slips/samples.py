@@ -29,7 +29,7 @@ def gather(
         The samples, with the unknown signals first; each stream's coefficients on them; and for each column, what
         the prediction of range adds to its variance, as a share.
     """
-    before, n_signals, n = np.int64(series.previous[row, unknown[0]]), len(series.wavelength_m), len(unknown)
+    before, n_signals, n = int(series.previous[row, unknown[0]]), len(series.wavelength_m), len(unknown)
     signals, samples = np.empty(n_signals, np.int64), np.empty((n_signals + _N_EXTRA, WINDOW + 1))
     for k in range(n):
         signals[k], samples[k, WINDOW] = unknown[k], series.step_m[row, unknown[k]]

@@ -118,7 +118,7 @@ def _fill_steps(
 def increments(series: Series) -> Floats:
     """The repaired steps between neighbouring epochs of the timeline, NaN where open; shape (signal, row)."""
     table_m = np.empty(series.step_m.shape[::-1])
-    gather_increments(series, np.arange(table_m.shape[1]), np.arange(len(table_m)), table_m)
+    gather_increments(series, np.arange(len(series.places)), np.arange(len(table_m)), table_m)
     return table_m
 
 

@@ -71,7 +71,7 @@ def trace(observations: Observations, wavelengths_m: list[Floats]) -> Timeline:
         epochs=epochs,
         true_s=np.cumsum(step_s),
         ticks=np.cumsum(n_ticks).astype(np.int64),
-        sessions=np.cumsum(observations.restarts)[epochs],
+        sessions=np.cumsum(observations.restarts, dtype=np.int64)[epochs],
         code_jumps_m=MILLISECOND_M * np.cumsum(code_ms),
         phase_jumps_m=MILLISECOND_M * np.cumsum(phase_ms),
         clock_jumps=tuple(jumps),

@@ -1,7 +1,6 @@
 import math
 
 import numpy as np
-import pytest
 
 from noisespace.core.compiled import kernel
 from noisespace.gnss.slips.integers import Prior, weigh
