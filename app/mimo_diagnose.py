@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from ..core import trackers
 from ..core.rank import estimate_rank
 from ..core.subspace import Model
 from ..gnss.files import check_output, replacing
@@ -66,7 +67,8 @@ def open_input(
         if geometry is None:
             raise typer.BadParameter("needs --array: a free subspace has no use for one", param_hint="--calibration")
         geometry = Geometry(geometry.positions, read_calibration(calibration))
-    return replace(recording, geometry=geometry)
+    with _naming(file):
+        return replace(recording, geometry=geometry)
 
 
 class Outputs:
@@ -101,8 +103,6 @@ def _model(name: ModelName, rank: int | None, recording: Recording) -> Model | N
     n_elements = recording.shape[1]
     if name in (ModelName.AUTO, ModelName.FREE):
         return FreeSubspace(n_elements) if name is ModelName.FREE else None
-    from ..core import trackers
-
     if rank is None:
         rank = max(estimate_rank(np.nan_to_num(next(recording.pieces())[:_RANK_SNAPSHOTS], posinf=0, neginf=0)), 1)
         say(f"The tracker has rank {rank}.")

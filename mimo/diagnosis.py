@@ -1,7 +1,7 @@
 """Diagnose a whole recording."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -79,9 +79,8 @@ def diagnose(
     """
     geometry = array if array is None or isinstance(array, Geometry) else Geometry.grid(array)
     recording = _recording(source)
-    geometry, (n_snapshots, n_elements) = geometry or recording.geometry, recording.shape
-    if geometry and geometry.n_elements != n_elements:
-        raise ValueError(f"the array has {geometry.n_elements} elements, but the snapshots have {n_elements}")
+    recording = replace(recording, geometry=geometry or recording.geometry)
+    geometry, (n_snapshots, n_elements) = recording.geometry, recording.shape
     if n_snapshots < _LEAST_SNAPSHOTS:
         raise ValueError(f"a diagnosis needs at least {_LEAST_SNAPSHOTS} snapshots, got {n_snapshots}")
     monitor = Monitor(geometry or n_elements, model=model, hindsight=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.compiled import kernel
+from .peers import kth_smallest
 from .whiteness import power, shared_structure
 
 BLOCK = 8  # Snapshots. Paths hardly move in so few, and a fault is still found within a block or two.
@@ -31,24 +32,6 @@ OBSERVED, PREDICTION, PRECISION, TYPICAL_POWER = 0, 1, 2, 3
 
 # Exact data are given this much noise, as a share of their power.
 _LEAST_NOISE = 1e-12
-
-
-@kernel
-def kth_smallest(values: Floats, count: int, k: int) -> float:
-    """Select among ``values[:count]``, which it reorders. numba's own median takes seconds to compile."""
-    low, high = 0, count - 1
-    while low < high:
-        pivot, i, j = values[k], low, high
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while pivot < values[j]:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i, j = i + 1, j - 1
-        low, high = (i if j < k else low), (j if k < i else high)
-    return float(values[k])
 
 
 @kernel

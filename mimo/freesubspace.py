@@ -13,13 +13,15 @@ _STEP_EVERY = 32
 # The reasons: the window has grown this many times, or the power left unexplained has changed this many times.
 _GROWTH, _SURPRISE = 4, 1.6
 _MOST_RANK = 16
+# A full fit looks at no more elements than this, since its cost grows as their cube. The steps look at all.
+_MOST_TEACHERS = 96
 
 
 class FreeSubspace:
     """Predict each block in the subspace of the snapshots before it, so that a sudden fault is not learned at once.
 
-    `LowRank` finds the rank, the basis and each element's noise. Between its fits, steps of alternating least
-    squares follow the drift. An element with weight 0 teaches nothing, but its own row is kept up to date.
+    `LowRank` finds the rank and the basis. Between its fits, steps of alternating least squares follow the drift.
+    An element with weight 0 teaches nothing, but its own row is kept up to date.
     """
 
     def __init__(self, n_elements: int, past: Array | None = None) -> None:
@@ -38,7 +40,7 @@ class FreeSubspace:
             window[np.isnan(window)] = 0
             self._blocks = [window] if self._blocks else []
             self._learn(window, self._weights.min(axis=0) * weights.min(axis=0) > 0)
-        self._blocks.append(block)
+        self._blocks.append(block.copy())
         self._since_step, self._since_fit = self._since_step + len(block), self._since_fit + len(block)
         return self.refit(weights)
 
@@ -55,24 +57,25 @@ class FreeSubspace:
             change = self._step(window, in_use) / self._unexplained
             due = self._since_fit >= WINDOW // 2 and not 1 / _SURPRISE < change < _SURPRISE
         if due:
-            # The learner's own thresholds are relative, but a silent element would win all its trust.
-            weights = np.tile(in_use & (window != window[0]).any(axis=0), (len(window), 1))
-            fitted = self._learner.fit(window, (weights if weights.any() else weights | in_use).astype(np.float64))
-            noise = np.where(weights[0], fitted.noise_variance, np.max(fitted.noise_variance * weights[0]) or 1.0)
-            self._subspace = Subspace(fitted.basis, noise)
+            # A constant element would win all the learner's trust.
+            teachers = np.flatnonzero(in_use & (window != window[0]).any(axis=0))
+            weights = np.zeros(window.shape)
+            weights[:, teachers[:: len(teachers) // _MOST_TEACHERS + 1]] = 1
+            self._subspace = self._learner.fit(window, weights)
             self._since_fit, self._fitted_length = 0, len(window)
             self._unexplained = self._step(window, in_use)
 
     def _step(self, window: Array, in_use: Array) -> float:
-        """Refit every row of the basis, and return the typical power that was left in the latest snapshots."""
-        basis, noise, window = self._subspace.basis, self._subspace.noise_variance, window[-WINDOW // 2 :]
-        weighted = basis.conj() * (in_use / noise)[:, None]
+        """Refit every element's row and noise, and return the typical power left in the latest snapshots."""
+        basis, window = self._subspace.basis, window[-WINDOW // 2 :]
+        weighted = basis.conj() * (in_use / self._subspace.noise_variance)[:, None]
         coordinates = _solve(weighted.T @ basis, (window @ weighted).T).T
         basis = _solve(coordinates.conj().T @ coordinates, coordinates.conj().T @ window)
-        self._subspace = Subspace(np.ascontiguousarray(basis.T), noise)
-        left = np.abs(window[-_STEP_EVERY:] - coordinates[-_STEP_EVERY:] @ basis) ** 2
-        energies = np.sort(left.mean(axis=0)[in_use])
-        return float(energies[len(energies) // 2]) + 1e-200
+        noise = np.mean(np.abs(window[-_STEP_EVERY:] - coordinates[-_STEP_EVERY:] @ basis) ** 2, axis=0)
+        typical = float(np.sort(noise[in_use])[np.count_nonzero(in_use) // 2]) + 1e-200
+        # Only a clearly noisier element counts for less, and none for more, or the fit would follow it.
+        self._subspace = Subspace(np.ascontiguousarray(basis.T), np.maximum(noise / _SURPRISE, typical))
+        return typical
 
 
 def _solve(gram: Array, right: Array) -> Array:

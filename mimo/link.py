@@ -7,7 +7,8 @@ from .findings import OUTAGE, Finding
 
 # Plane waves fit loosely if they leave the first share of the signal unexplained, and not at all at the second.
 _LOOSE_SHARE, _MISFIT_SHARE = 0.025, 0.1
-_VERDICT_BLOCKS = 16
+# The verdict's memory. It is shorter in a misfit, when only a few of the blocks are tried.
+_VERDICT_BLOCKS, _RETRY_VERDICT_BLOCKS = 16, 4
 # Paths are many from this share of the elements, or this number.
 _MANY_SHARE, _MANY_PATHS = 1 / 8, 16
 _SIGNIFICANT = 4.0  # Standard errors.
@@ -48,7 +49,7 @@ class FitVerdict:
         # Running means of squared shares of the block's power: the signal left in the residual, and that explained.
         share = levels.noise / (levels.noise + levels.fitted)
         self._n_blocks += 1
-        rate = 1 / min(self._n_blocks, _VERDICT_BLOCKS)
+        rate = 1 / min(self._n_blocks, _VERDICT_BLOCKS if self.fits else _RETRY_VERDICT_BLOCKS)
         self._left += rate * (levels.structure * share**2 - self._left)
         self._explained += rate * ((1 - share) ** 2 - self._explained)
         self._variance = (1 - rate) ** 2 * self._variance + (rate * levels.structure_error * share**2) ** 2
@@ -74,6 +75,11 @@ class Outages:
         self._power = math.inf  # While there was a signal.
         self._start = self._stop = self._detected = self._n_quiet = self._n_live = 0
         self._quiet_power = 0.0
+
+    @property
+    def quiet(self) -> bool:
+        """Whether a signal that was there is gone now."""
+        return self.signal_seen and self._n_quiet > 0
 
     @property
     def findings(self) -> list[Finding]:

@@ -8,22 +8,24 @@ from numpy.typing import ArrayLike
 from ..core.arrays import Array, Floats, Mask
 from ..core.screening import Screening
 from ..core.subspace import Model
+from ..core.trackers import TrackerModel
 from .evidence import BLOCK, HISTORY, N_BLOCKS
 from .findings import Finding
 from .flags import Flags
 from .freesubspace import WINDOW, FreeSubspace
 from .geometry import MAX_ELEMENTS, Geometry
+from .lagging import Lagging
 from .link import FitVerdict, Outages
 from .planewaves import PlaneWaves
+from .scores import REVIEW_BLOCKS
 from .watch import Watch
 
 MIN_ELEMENTS = 4
-_REVIEW_BLOCKS = 4  # How often flags and the peers' spread are looked at,
-_RETRY_BLOCKS = 8  # and how often plane waves are tried while they do not fit.
+_RETRY_BLOCKS = 8  # How often plane waves are tried while they do not fit.
 # The free subspace learns what a faulty element delivers, so all that it can take away is what the fault adds.
 _ADDITIVE_KINDS = ("noisy", "offset")
-# What a few waves miss of a continuum of paths gathers at the rim of the array.
-_EDGE_DOUBT = 10.0
+# What a few waves miss of a continuum of paths gathers beside faults, and above all at the rim of the array.
+_DOUBT, _EDGE_DOUBT = 1.25, 10.0
 _LARGEST_SAMPLE = 1e30
 
 
@@ -63,6 +65,7 @@ class Monitor:
             raise ValueError(f"a diagnosis needs {MIN_ELEMENTS} to {MAX_ELEMENTS} elements, got {n_elements}")
         self.n_snapshots = self.doubtful_snapshots = self.fallback_snapshots = 0
         self._plane_waves = PlaneWaves(self.geometry) if model is None and self.geometry else None
+        model = Lagging(model) if isinstance(model, TrackerModel) else model
         self._main = self._watch(model or self._plane_waves or FreeSubspace(n_elements))
         self._beside: Watch | None = None
         self._flags, self._verdict, self._outages = Flags(), FitVerdict(n_elements), Outages(n_elements)
@@ -96,11 +99,6 @@ class Monitor:
         self._diagnose(self._waiting)
         self._waiting, self._finished = self._waiting[:0], True
         return self._release(0)
-
-    @property
-    def model(self) -> Model:
-        """The model in use now."""
-        return self._main.model
 
     @property
     def flagged(self) -> list[int]:
@@ -174,9 +172,9 @@ class Monitor:
         beside = self._beside and self._beside.screen(block, weights, present)
         self.n_snapshots += len(block)
         self._outages.update(start, self.n_snapshots, self._main.levels, result.subspace.rank)
-        self._judge(self._main, result, weights)
+        self._judge(self._main, block, result, weights)
         if self._beside and beside:
-            self._judge(self._beside, beside, weights)
+            self._judge(self._beside, block, beside, weights)
             self.doubtful_snapshots += len(block)
         elif self._plane_waves and self._main.learned:
             self.fallback_snapshots += len(block)
@@ -206,9 +204,9 @@ class Monitor:
         self._main, self._beside = self._beside, None
         return self._main.screen(block, weights, present)
 
-    def _judge(self, watch: Watch, result: Screening, weights: Floats) -> None:
+    def _judge(self, watch: Watch, block: Array, result: Screening, weights: Floats) -> None:
         """Flag the suspects that stand up to a strict test, and clear the elements that have recovered."""
-        if result.weights is weights and watch.n_blocks % _REVIEW_BLOCKS:
+        if result.weights is weights and watch.n_blocks % REVIEW_BLOCKS:
             return
         scores = watch.scores(result.weights[0], strict=True)
         if watch is self._main:
@@ -216,9 +214,10 @@ class Monitor:
                 self._weights[:, element] = 1
                 self._amend(element, end, filled=False)
         if self.geometry and self._verdict.doubtful and not watch.learned:
-            scores /= 1 + _EDGE_DOUBT * self.geometry.edge
+            scores /= _DOUBT + _EDGE_DOUBT * self.geometry.edge
         for element in np.flatnonzero(result.flagged & (scores > 1)).tolist():
-            if element not in self._flags.raised:
+            # In an outage a filled element is 0, so a silent one is judged when the signal is back.
+            if element not in self._flags.raised and (block[:, element].any() or not self._outages.quiet):
                 flag = self._flags.add(element, float(scores[element]), self.n_snapshots, watch)
                 self._weights[:, element] = 0
                 self._amend(element, flag.onset, filled=self._restores(element))

@@ -31,6 +31,12 @@ class Recording:
     read: Callable[[slice, slice], Array]
     geometry: Geometry | None = None
 
+    def __post_init__(self) -> None:
+        if self.geometry and self.geometry.n_elements != self.shape[1]:
+            raise ValueError(
+                f"the array has {self.geometry.n_elements} elements, but the snapshots have {self.shape[1]}"
+            )
+
     @classmethod
     def of(cls, snapshots: ArrayLike, geometry: Geometry | None = None) -> "Recording":
         array = np.asarray(snapshots)

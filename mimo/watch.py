@@ -70,10 +70,9 @@ class Watch:
             self._usual,
             self._state,
         )
-        if not strict:
-            return scores
         lateness = min(_LATENESS * math.log(max(self._stop / _USUAL_LENGTH, 1)), _MOST_LATENESS)
-        return scores * (THRESHOLD / (self._threshold + lateness))
+        scores *= THRESHOLD / (self._threshold + lateness)
+        return scores
 
     def looks_sound(self, element: int) -> bool:
         """Tell whether a whole long window has shown the element to be healthy."""
