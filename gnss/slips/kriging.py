@@ -1,5 +1,7 @@
 """Predict one step of a stream from the steps around it, by the models of its noise that predict those best."""
 
+import functools
+
 import numpy as np
 
 from ...core.arrays import Floats
@@ -36,7 +38,8 @@ _EVIDENCE = 24  # A model's likelihood falls by this power of its mean error: ab
 _PLAUSIBLE = 1.2
 
 
-def new_tables() -> Floats:
+@functools.cache
+def filter_tables() -> Floats:
     """Room for a filter per pattern of present neighbours and model, whose output is a standardised error."""
     return np.zeros((_ALL_TAPS + 1, N_MODELS, _SPAN))
 
@@ -75,7 +78,7 @@ def _solve_weights(model: int, pattern: int, n_ticks: int, weights: Floats) -> f
 @subroutine
 def _fill_table(tables: Floats, pattern: int) -> None:
     weights = np.empty(2 * TAPS)
-    for model in range(N_MODELS):
+    for model in range(N_MODELS - 1, -1, -1):  # The first marks the pattern as filled, also to other threads.
         variance = _solve_weights(model, pattern, 1, weights)
         for tap in range(2 * TAPS):
             tables[pattern, model, tap + (tap >= TAPS)] = -weights[tap] / np.sqrt(variance)
@@ -90,7 +93,7 @@ def krige(values: Floats, n_ticks: int, has_rate: bool, tables: Floats, errors: 
         values: Shape (WINDOW,), NaN where missing.
         n_ticks: The length of the step.
         has_rate: Whether to allow only the models that take a constant rate from the neighbours.
-        tables: From ``new_tables``; filled as patterns turn up.
+        tables: From ``filter_tables``; filled as patterns turn up.
         errors: Receives the error of the same prediction for each neighbour, scaled as if none were missing.
 
     Returns:

@@ -14,7 +14,7 @@ from ..sky import Sky
 from . import bridges
 from .carriers import wavelengths
 from .geometry import Geometry, Tracking
-from .kriging import new_tables
+from .kriging import filter_tables
 from .series import Series, difference, increments
 from .state import ANNOUNCED, DOUBT, EXAMINED, OPEN, PENDING
 from .steps import list_steps
@@ -59,7 +59,7 @@ def find_steps(
     channels = {track.sv: channel for track, (_, channel) in zip(tracks, carriers, strict=True) if channel is not None}
     sights = [sky.lines_of_sight.get(track.sv) for track in tracks]
     wavelengths_m = [wavelength_m for wavelength_m, _ in carriers]
-    found = _search(observations, wavelengths_m, sights, max_gap_s, model, new_tables(), progress or _ignore)
+    found = _search(observations, wavelengths_m, sights, max_gap_s, model, progress or _ignore)
 
     rank = np.zeros(len(observations.times), np.int64)
     rank[found.timeline.epochs] = found.tracking.rank
@@ -84,7 +84,6 @@ def _search(
     sights: list[Floats | None],
     max_gap_s: float,
     model: Callable[[int], Model] | None,
-    tables: Floats,
     progress: Callable[[float], None],
 ) -> _Search:
     timeline = trace(observations, wavelengths_m)
@@ -96,39 +95,35 @@ def _search(
     tracking = Tracking(satellites, timeline, model(len(satellites)) if model else None)
     for series in satellites:
         mark_difference_jumps(series, increments(series))
-    _round(satellites, tracking, _FIRST_ODDS, tables, lambda share: progress(0.7 * share))
+    _round(satellites, tracking, _FIRST_ODDS, lambda share: progress(0.7 * share))
     # The second round verifies the first on the repaired series, in which more satellites vouch for each other.
     for series in satellites:
         _release(series)
     silent_odds = _silent_odds(satellites)
-    _round(satellites, tracking, silent_odds, tables, lambda share: progress(0.7 + 0.3 * share))
+    _round(satellites, tracking, silent_odds, lambda share: progress(0.7 + 0.3 * share))
     if any(sight is not None for sight in sights):
-        _consult_sky(satellites, tracking, sights, silent_odds, tables)
+        _consult_sky(satellites, tracking, sights, silent_odds)
     for series in satellites:
         verify(series)
 
     if (kept := bridges.epochs_to_keep(satellites, timeline, tracking.rate_m_s)) is not None:
         thinned = bridges.thin(observations, satellites, timeline, kept)
         sights = [None if sight is None else sight[kept[s.places]] for sight, s in zip(sights, satellites, strict=True)]
-        found = _search(thinned, wavelengths_m, sights, np.inf, model, tables, _ignore)
+        found = _search(thinned, wavelengths_m, sights, max_gap_s, model, _ignore)
         for series, thinned_series in zip(satellites, found.satellites, strict=True):
             bridges.adopt(series, thinned_series, kept)
     return _Search(satellites, timeline, tracking)
 
 
-def _round(
-    satellites: list[Series], tracking: Tracking, silent_odds: float, tables: Floats, progress: Callable[[float], None]
-) -> None:
+def _round(satellites: list[Series], tracking: Tracking, silent_odds: float, progress: Callable[[float], None]) -> None:
     moved = tracking.update(lambda share: progress(share / 2))
     for column, series in enumerate(satellites):
         mark_range_jumps(series, tracking.geometry, column, moved)
-        decide(series, tracking.geometry, column, silent_odds, tables)
+        decide(series, tracking.geometry, column, silent_odds, filter_tables())
         progress((1 + (column + 1) / len(satellites)) / 2)
 
 
-def _consult_sky(
-    satellites: list[Series], tracking: Tracking, sights: list[Floats | None], silent_odds: float, tables: Floats
-) -> None:
+def _consult_sky(satellites: list[Series], tracking: Tracking, sights: list[Floats | None], silent_odds: float) -> None:
     """Try the flagged steps again with the lines of sight. What is settled without them stays so."""
     doubtful = np.zeros(len(tracking.rank), bool)
     for series in satellites:
@@ -137,7 +132,7 @@ def _consult_sky(
         doubtful[series.places[flagged.any(axis=1)]] = True
     tracking.consult(sights, doubtful)
     for column, series in enumerate(satellites):
-        decide(series, tracking.geometry, column, silent_odds, tables)
+        decide(series, tracking.geometry, column, silent_odds, filter_tables())
 
 
 def _release(series: Series) -> None:

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from ...core.arrays import Floats, Integers
 from ...core.compiled import kernel, subroutine
 from .blocks import MAX_TICKS
+from .candidates import Prior
 from .evidence import estimate
 from .geometry import Geometry
-from .integers import Prior, weigh
+from .integers import weigh
 from .kriging import TAPS
 from .series import Series
 from .state import ANNOUNCED, DOUBT, EXAMINED, GAP, HALVES, NOISY, OPEN, PENDING, RESTART, STRANDED, TOO_LONG, WEAK

@@ -3,7 +3,8 @@ import math
 import numpy as np
 
 from noisespace.core.compiled import kernel
-from noisespace.gnss.slips.integers import Prior, weigh
+from noisespace.gnss.slips.candidates import Prior
+from noisespace.gnss.slips.integers import weigh
 
 WAVELENGTH_M = np.array([0.1903, 0.2442])
 GLITCHES = np.array([WAVELENGTH_M[0] / WAVELENGTH_M, WAVELENGTH_M / WAVELENGTH_M[0]])
