@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from ..core.arrays import Array, Integers
-from .randomness import complex_normal
+from ..core.grassmann import standard_normal
 
 N_WORDS = 256
 _CANDIDATES = 4096
@@ -15,7 +15,7 @@ _CANDIDATES = 4096
 def codebook(n_streams: int) -> Array:
     """Return 256 words of shape (snapshot, stream) with orthonormal columns, packed greedily by chordal distance."""
     length = max(4, 2 * n_streams)
-    candidates = np.linalg.qr(complex_normal(np.random.default_rng(0), _CANDIDATES, length, n_streams)).Q
+    candidates = np.linalg.qr(standard_normal(np.random.default_rng(0), (_CANDIDATES, length, n_streams))).Q
     projectors = _outer_products(candidates)
     chosen, closeness = [0], np.zeros(_CANDIDATES)
     while len(chosen) < N_WORDS:

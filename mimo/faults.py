@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..core.arrays import Array, Mask
-from .randomness import complex_normal, two_state
+from ..core.grassmann import standard_normal
+from .markov import two_state
 from .scenario import Fault
 
 
@@ -36,7 +37,7 @@ def apply_fault(fault: Fault, samples: Array, noise: Array, unit_power: float, r
     elif fault.kind == "offset":
         samples[active] += amplitude * np.exp(2j * np.pi * rng.random())
     elif fault.kind == "noisy":
-        samples[active] += amplitude * complex_normal(rng, int(active.sum()))
+        samples[active] += amplitude * standard_normal(rng, (int(active.sum()),))
     else:
         gains = {"attenuated": 10 ** (fault.gain_db / 20), "phase-shifted": np.exp(1j * np.radians(fault.phase_deg))}
         samples[active] = gains.get(fault.kind, 0) * (samples[active] - noise[active]) + noise[active]

@@ -44,7 +44,7 @@ class PlaneWaves:
         self._waves = np.zeros((self.max_paths, n_elements), np.complex128)
         self._n_paths = 0
         # Noise alone then adds a path in about one block in a hundred.
-        self._log_odds = math.log(n_elements) + 2 + n_axes
+        self._log_odds: float = math.log(n_elements) + 2 + n_axes
 
     @property
     def directions(self) -> Floats:

@@ -60,10 +60,11 @@ USUAL_SHAPE = (N_BLOCKS.bit_length() + 1, 4)
 
 
 @kernel
-def _mean_signal(sums: Floats, in_use: Floats) -> float:
+def _mean(sums: Floats, row: int, in_use: Floats) -> float:
+    """Return one of the sums per sample, over the elements in use."""
     total, count = 0.0, 1e-9
     for i in range(len(in_use)):
-        total, count = total + sums[SIGNAL, i] * in_use[i], count + sums[COUNT, i] * in_use[i]
+        total, count = total + sums[row, i] * in_use[i], count + sums[COUNT, i] * in_use[i]
     return total / count
 
 
@@ -78,9 +79,9 @@ def _allowed_noise(sums: Floats, i: int, typical: float, signal: float, rim: Flo
 
 
 @kernel
-def _trust(sums: Floats, i: int, strict: bool) -> float:
+def _trust(sums: Floats, i: int, mean_leverage: float, strict: bool) -> float:
     """Many paths are fitted to the peers too well, and foretell a held-out element worse than its leverage says."""
-    leverage = sums[LEVERAGE, i] / max(sums[COUNT, i], 1.0)
+    leverage = max(sums[LEVERAGE, i] / max(sums[COUNT, i], 1.0), mean_leverage)
     return float(1 / (1 + _OVERFIT * max(leverage - _SAFE_LEVERAGE, 0.0) ** 2)) if strict else 1.0
 
 
@@ -120,13 +121,15 @@ def _test_gain(
     # A path that the model lacks adds errors of one size everywhere. In a fade they would look like a wrong gain.
     typical_size, _, _ = spread_of(size, in_use, scratch)
     size_factor = 1 + excess_spread(typical_size / np.log(2), n_peers, usual, _SIZE, strict)
-    signal = max(_mean_signal(sums, in_use), 0.0)
+    signal, leverage = max(_mean(sums, SIGNAL, in_use), 0.0), _mean(sums, LEVERAGE, in_use)
     for i in range(n_elements):
         shared = min(beyond_noise[neighbours[i, 0]], beyond_noise[neighbours[i, 1]]) if len(neighbours) else 0.0
         shared *= _NEIGHBOUR_SHARE * sums[SIGNAL, i] ** 2 / variance[i]
         ratio = real[i] ** 2 / (real_factor + shared) + imag[i] ** 2 / (imag_factor + shared)
         if sums[SIGNAL, i] > _DEEP_FADE * signal * sums[COUNT, i]:
-            scores[i] = max(scores[i], min(ratio, size[i] / size_factor) * _trust(sums, i, strict) / THRESHOLD)
+            scores[i] = max(
+                scores[i], min(ratio, size[i] / size_factor) * _trust(sums, i, leverage, strict) / THRESHOLD
+            )
 
 
 @kernel
@@ -135,7 +138,7 @@ def _test_noise(
 ) -> None:
     """Score the power that no gain explains."""
     n_elements = len(in_use)
-    signal, count, suspect = _mean_signal(sums, in_use), 1.0, strict
+    signal, count, suspect = _mean(sums, SIGNAL, in_use), 1.0, strict
     for i in range(n_elements):  # The test itself, with x - 1 - ln x bounded from above to spare the logarithm.
         ratio = max(noise[i] / _allowed_noise(sums, i, 1.0, signal, rim, learned), 1.0)
         count = max(count, sums[COUNT, i])
@@ -147,10 +150,11 @@ def _test_noise(
         logs[i] = np.log(noise[i] + 1e-9)
     centre, variance, n_peers = spread_of(logs, in_use, scratch)
     excess = excess_spread(variance * count / _LOG_NOISE_VARIANCE, n_peers, usual, _NOISE, strict)
+    leverage = _mean(sums, LEVERAGE, in_use)
     for i in range(n_elements):
         if sums[COUNT, i] >= BLOCK:
             ratio = max(noise[i] / _allowed_noise(sums, i, np.exp(centre), signal, rim, learned), 1.0)
-            looks = sums[COUNT, i] / (1 + excess) * _trust(sums, i, strict)
+            looks = sums[COUNT, i] / (1 + excess) * _trust(sums, i, leverage, strict)
             scores[i] = max(scores[i], looks * (ratio - 1 - np.log(ratio)) / THRESHOLD)
 
 
@@ -213,7 +217,7 @@ def score_elements(
             _test_noise(sums, noise, in_use, rim, learned, usual[window], strict, scores)
         _test_constant(sums, scores)
         window += 1
-    signal = _mean_signal(sums, in_use)
+    signal = _mean(sums, SIGNAL, in_use)
     for i in range(n_elements):
         inverse = 1 / (sums[SIGNAL, i] ** 2 + 1e-9)
         state[GAIN_ERROR, i] = (sums[ERROR_REAL, i] ** 2 + sums[ERROR_IMAG, i] ** 2) * inverse

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.arrays import Array, Floats, Integers, Mask
+from ..core.grassmann import standard_normal
 from .constellation import N_WORDS, codebook, modulate
 from .faults import apply_fault, place_faults
 from .geometry import element_gain_dbi
-from .randomness import complex_normal, two_state
+from .markov import two_state
 from .rays import Rays, draw_rays
 from .runs import FORMAT_VERSION
 from .scenario import Antenna, Scenario, load_scenario
@@ -98,7 +99,7 @@ class _Link:
         self.blocked = self._blockage(int(self.eras[0][2].path.max()) + 1)
 
     def _scatter(self, antenna: Antenna) -> Array:
-        return 1 + antenna.scatter * complex_normal(self.rng["scatter"], antenna.geometry.n_elements)
+        return 1 + antenna.scatter * standard_normal(self.rng["scatter"], (antenna.geometry.n_elements,))
 
     def _blockage(self, n_paths: int) -> Mask:
         blockage, rng, length = self.scenario.blockage, self.rng["blockage"], self.scenario.snapshots
@@ -150,7 +151,7 @@ class _Link:
         beamed = self._beams(rays, first)[0] @ self.transmitter.response(*first[2:, 0]).T
         amplitudes = self._amplitudes(rays, angles) / np.linalg.norm(beamed * self._amplitudes(rays, first))
         if channel.fading == "independent":
-            gains = complex_normal(self.rng["fading"], len(times), len(rays.power))
+            gains = standard_normal(self.rng["fading"], (len(times), len(rays.power)))
         else:
             symbol, subcarrier = np.divmod(times[:, None], channel.subcarriers)
             cycles = 1e-6 * channel.symbol_rate_khz * subcarrier * rays.delay_ns
@@ -176,7 +177,7 @@ class _Link:
             rng = self.rng["interferer"]
             azimuth_deg = rng.uniform(-60, 60) if interferer.azimuth_deg is None else interferer.azimuth_deg
             wave = 10 ** (interferer.power_db / 20) * self.receiver.response(azimuth_deg, interferer.elevation_deg)
-            waveform = complex_normal(rng, len(signals[0][interferer.span]), 1).astype(np.complex64)
+            waveform = standard_normal(rng, (len(signals[0][interferer.span]), 1)).astype(np.complex64)
             for signal in signals:
                 signal[interferer.span] += waveform * wave.astype(np.complex64)
         return signals[0], signals[-1]

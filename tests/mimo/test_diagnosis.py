@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from noisespace import mimo
 from noisespace.core.given import GivenBasis
+from noisespace.core.grassmann import standard_normal
 from noisespace.core.lowrank import LowRank
 from noisespace.core.trackers import Fapi, Grouse, TrackerModel
-from noisespace.mimo.randomness import complex_normal
 
 BASE = mimo.load_scenario("four-paths")
 
@@ -141,8 +141,8 @@ def test_the_free_subspace_finds_what_it_says_it_can():
 def test_accepts_any_model_and_is_worse_with_a_wrong_one():
     rng, geometry = np.random.default_rng(0), mimo.Geometry.grid(32)
     basis = geometry.steering([-0.6, 0.1, 0.45])
-    signal = complex_normal(rng, 512, 3) @ basis.T
-    snapshots = signal + 0.3 * complex_normal(rng, *signal.shape)
+    signal = standard_normal(rng, (512, 3)) @ basis.T
+    snapshots = signal + 0.3 * standard_normal(rng, signal.shape)
     snapshots[256:, 12] *= -1
     right = [mimo.PlaneWaves(geometry), GivenBasis(basis), TrackerModel(Fapi(32, 3)), TrackerModel(Grouse(32, 3))]
     wrong = [mimo.PlaneWaves(mimo.Geometry(rng.uniform(0, 16, 32))), GivenBasis(geometry.steering([-0.2, 0.3, 0.8]))]
@@ -209,8 +209,8 @@ def test_degenerate_data_give_no_flag_and_no_nan(array):
         0 * signal + 1,
         signal,
         gap,
-        complex_normal(rng, 17, 32),
-        complex_normal(rng, 300, 32),
+        standard_normal(rng, (17, 32)),
+        standard_normal(rng, (300, 32)),
     ):
         diagnosis = mimo.diagnose(snapshots, array)
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from noisespace.core.grassmann import standard_normal
 from noisespace.mimo import Geometry, PlaneWaves
-from noisespace.mimo.randomness import complex_normal
 from noisespace.mimo.wavefit import phases_of, refine_directions, steer
 
 RING = 3 * np.column_stack([np.cos(np.arange(40) * np.pi / 20), np.sin(np.arange(40) * np.pi / 20)])
@@ -19,8 +19,8 @@ GEOMETRIES = {
 def test_finds_the_paths_without_the_missing_element(name):
     geometry, rng = GEOMETRIES[name], np.random.default_rng(1)
     directions = np.array([[-0.5, 0.2], [0.1, -0.4], [0.6, 0.3]])[:, : geometry.axes.shape[1]]
-    block = complex_normal(rng, 8, 3) @ geometry.steering(directions).T
-    block += 0.03 * complex_normal(rng, *block.shape)
+    block = standard_normal(rng, (8, 3)) @ geometry.steering(directions).T
+    block += 0.03 * standard_normal(rng, block.shape)
     block[2, 5] = np.nan
     model = PlaneWaves(geometry)
 
@@ -31,7 +31,7 @@ def test_finds_the_paths_without_the_missing_element(name):
 
 
 def test_noise_seldom_gives_a_path():
-    model, noise = PlaneWaves(Geometry.grid(64)), complex_normal(np.random.default_rng(0), 300, 8, 64)
+    model, noise = PlaneWaves(Geometry.grid(64)), standard_normal(np.random.default_rng(0), (300, 8, 64))
 
     assert np.mean([model.fit(block, np.ones(block.shape)).rank for block in noise]) < 0.05
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.io import loadmat
 
 from noisespace import mimo
-from noisespace.mimo.randomness import complex_normal
+from noisespace.core.grassmann import standard_normal
 
 
 def found(findings):
@@ -45,7 +45,9 @@ def test_openradar_is_healthy_until_an_element_is_killed(radar, array):
     assert mimo.diagnose(radar, array).findings == []
     for element in range(8):
         snapshots, start = radar[:2048].copy(), 1000 * (element % 2)
-        snapshots[start:, element] = 0.1 * radar.std() * complex_normal(np.random.default_rng(element), 2048 - start)
+        snapshots[start:, element] = (
+            0.1 * radar.std() * standard_normal(np.random.default_rng(element), (2048 - start,))
+        )
 
         assert found(mimo.diagnose(snapshots, array).findings) == {element: "dead"}
 
@@ -73,8 +75,8 @@ def test_covariances_of_noise_or_of_a_fading_channel_accuse_nobody():
     rng = np.random.default_rng(0)
     for strength in (0, 1, 30):
         for _ in range(20):
-            signal = strength * complex_normal(rng, 500, 1) * complex_normal(rng, 32)
-            assert not mimo.diagnose_covariances(covariances(signal + complex_normal(rng, 500, 32)))
+            signal = strength * standard_normal(rng, (500, 1)) * standard_normal(rng, (32,))
+            assert not mimo.diagnose_covariances(covariances(signal + standard_normal(rng, (500, 32))))
 
 
 def test_half_a_matrix_is_refused():

@@ -1,13 +1,8 @@
-"""The two random processes that the simulator is built from."""
+"""The two-state process behind blockage and intermittent faults."""
 
 import numpy as np
 
-from ..core.arrays import Array, Mask
-
-
-def complex_normal(rng: np.random.Generator, *shape: int) -> Array:
-    """Return circular Gaussian samples of unit power."""
-    return rng.normal(0, 0.5**0.5, (*shape, 2)).view(np.complex128)[..., 0]
+from ..core.arrays import Mask
 
 
 def two_state(rng: np.random.Generator, length: int, mean_on: float, mean_off: float, *, on: bool) -> Mask:
