@@ -21,3 +21,8 @@ def kernel(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Let kernels call a function. It gets no entry point of its own, which saves much of the time to compile it."""
     return register_jitable(error_model="numpy", fastmath=_FAST_MATH)(function)
+
+
+def leaf(function: Function) -> Function:
+    """A subroutine that makes no array and returns none. It counts no references, which can cost more than its work."""
+    return register_jitable(error_model="numpy", fastmath=_FAST_MATH, _nrt=False)(function)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Floats, Integers
-from ...core.compiled import subroutine
+from ...core.compiled import leaf, subroutine
 
 ANOTHER_FREE_ODDS = math.log(0.3)
 HARMLESS_CYCLES = 0.15  # A free step this near an exact one does no more harm than noise.
@@ -56,6 +56,7 @@ class _Chain(NamedTuple):
     gains: Floats
     variances: Floats
     free_sigmas: Floats  # By signal; 0 where it is exact.
+    left: Floats  # Room for what remains of the covariance.
 
 
 @subroutine
@@ -65,7 +66,7 @@ def list_candidates(
     """Return every candidate that matters, and whether the search ran to its end. Arguments as for ``weigh``."""
     n = len(cycles)
     found = Candidates(np.empty((_MAX_CANDIDATES, n)), np.empty((_MAX_CANDIDATES, n)), np.empty(_MAX_CANDIDATES))
-    chain = _Chain(np.empty(n, np.int64), np.empty((n, n)), np.empty(n), np.empty(n))
+    chain = _Chain(np.empty(n, np.int64), np.empty((n, n)), np.empty(n), np.empty(n), np.empty((n, n)))
     means, distances, tries = np.empty((n + 1, n)), np.zeros(n + 1), np.zeros(n + 1, np.int64)
     count, best, complete, loose, least_size, vague, n_vague = 0, -np.inf, True, n > 1, 1.0, 0, 0
     for k in range(n):
@@ -85,7 +86,9 @@ def list_candidates(
         peak += prior.free_log_odds + (n_free - 1) * ANOTHER_FREE_ODDS if n_free else 0.0
         swamped = loose and rivals > _MOST_RIVALS
         for zero in range(int(swamped), 2):  # No slip has so strong a prior that it needs a look of its own.
-            most_prior = 0.0 if zero else prior.log_odds - _SIZE_POWER * math.log(least_size)
+            most_prior = prior.log_odds * (n_free > 0) if zero else prior.log_odds - _SIZE_POWER * math.log(least_size)
+            if peak + most_prior < best + _NEGLIGIBLE:
+                continue
             count, best, ended = _descend(
                 chain,
                 depth,
@@ -113,7 +116,7 @@ def list_candidates(
     return Candidates(found.cycles, found.sigmas, found.weights[:count]), complete
 
 
-@subroutine
+@leaf
 def _descend(
     chain: _Chain,
     depth: int,
@@ -170,11 +173,10 @@ def _descend(
     return count, best, level < 0
 
 
-@subroutine
+@leaf
 def _condition(covariance: Floats, free: int, vague: int, chain: _Chain) -> float:
     """Fill in the chain, best determined first and free ones last. Returns the volume of the exact ones' noise."""
-    order, n, volume = chain.order, len(covariance), 1.0
-    left = np.empty((n, n))
+    order, left, n, volume = chain.order, chain.left, len(covariance), 1.0
     for i in range(n):
         order[i] = i
         for j in range(n):

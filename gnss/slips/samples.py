@@ -7,7 +7,7 @@ columns are the neighbours and, last, the step itself.
 import numpy as np
 
 from ...core.arrays import Floats, Integers
-from ...core.compiled import subroutine
+from ...core.compiled import leaf, subroutine
 from .geometry import Geometry
 from .kriging import NEARNESS, REACH, WINDOW
 from .series import Series, gather_increments
@@ -68,7 +68,7 @@ def gather(
     return samples, _streams(series.ionosphere, signals, a, b, two_codes, geometry.kept_ionosphere[column]), excess
 
 
-@subroutine
+@leaf
 def _continuous_step_m(series: Series, before: int, row: int, signal: int) -> float:
     """The repaired change of a signal between two rows, or NaN unless every step between them is settled."""
     total_m = 0.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.arrays import Floats, Mask
-from ...core.compiled import kernel, subroutine
+from ...core.compiled import kernel, leaf
 from .geometry import Geometry
 from .series import Series
 from .state import EXAMINED, NOISY, OPEN, PENDING, STRANDED
@@ -19,7 +19,7 @@ _OPEN_SCORE = 4.5
 _NOISE_REACH = 16
 
 
-@subroutine
+@leaf
 def _suspect(series: Series, row: int, signal: int, score: float, weakness: int) -> None:
     state = series.state[row, signal] | weakness
     if score > _OPEN_SCORE and not state & OPEN:
@@ -71,7 +71,7 @@ def mark_difference_jumps(series: Series, increments_m: Floats) -> None:
                         _suspect(series, rows[near], second, score, NOISY * noisy)
 
 
-@subroutine
+@leaf
 def _misfit_to_neighbours(values: Floats, misfit: Floats) -> None:
     """How far each value lies from the median of its four nearest neighbours."""
     last = len(values) - 1
@@ -81,7 +81,7 @@ def _misfit_to_neighbours(values: Floats, misfit: Floats) -> None:
         misfit[k] = abs(values[k] - (max(min(a, b), min(c, d)) + min(max(a, b), max(c, d))) / 2)
 
 
-@subroutine
+@leaf
 def _robust_sigma(magnitudes: Floats) -> float:
     """The standard deviation of normal noise with these magnitudes, of which a quarter may be wild."""
     mean = np.inf

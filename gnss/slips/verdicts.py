@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import Floats, Integers
-from ...core.compiled import kernel, subroutine
+from ...core.compiled import kernel, leaf, subroutine
 from .blocks import MAX_TICKS
 from .candidates import Prior
 from .evidence import estimate
@@ -158,7 +158,7 @@ def _chances(
     return exact, chance, 1.0 if weak else 1 - _PASS_GROWTH * silent_odds
 
 
-@subroutine
+@leaf
 def _doubts_nearby(state: NDArray[np.uint16], row: int, group: Integers) -> int:
     count = 0
     for near in range(max(row - 2 * TAPS, 0), min(row + 2 * TAPS + 1, len(state))):
@@ -169,7 +169,7 @@ def _doubts_nearby(state: NDArray[np.uint16], row: int, group: Integers) -> int:
     return count
 
 
-@subroutine
+@leaf
 def _breaks_nearby(series: Series, row: int, group: Integers) -> int:
     """The rows nearby at which every signal of the group slips or may slip."""
     count = 0
