@@ -82,10 +82,7 @@ def _fit_snapshots(
     noise_variance: Floats,
     redundancy: Floats,
 ) -> float:
-    """Update the coordinates, ``factors[first:]``. Returns the largest squared change, in units of the noise.
-
-    ``redundancy`` receives the share of each channel's noise that a typical snapshot leaves in its residual.
-    """
+    """Update the coordinates, ``factors[first:]``. Returns the largest squared change, in units of the noise."""
     n_channels, n_times = residual.shape
     rank = len(factors) - first
     grams, steps = np.zeros((rank, rank, n_times), residual.dtype), np.zeros((rank, n_times), residual.dtype)
@@ -145,7 +142,7 @@ def _learn_prior(factors: Array, loadings: Array, trust: Floats, prior: Floats) 
                 loadings[channel, i] -= share * loadings[channel, known]
             for t in range(factors.shape[1]):
                 factors[known, t] += share * factors[i, t]
-        spread, total = 0.0, 0.0
+        spread, total = 0.0, 1e-300
         for channel in range(len(trust)):
             spread += trust[channel] * _power(loadings[channel, i])
             total += trust[channel]
@@ -205,6 +202,7 @@ def alternate(
     prior: Floats,
     noise_variance: Floats,
     snapshot_scale: Floats,
+    redundancy: Floats,
     is_complex: bool,
 ) -> None:
     """Improve the fit in place, until no channel and no snapshot moves by more than its noise.
@@ -218,12 +216,12 @@ def alternate(
         prior: The variance of each free loading across the channels. The loadings past these are known.
         noise_variance: Per channel. Start high.
         snapshot_scale: The factor, at least 1, on the noise variance of each snapshot.
+        redundancy: Receives the share of each channel's noise that a typical snapshot leaves in its residual.
         is_complex: Whether the data is.
     """
     n_channels, n_times = residual.shape
     robust, roots = np.empty((n_channels, n_times)), np.empty((n_channels, n_times))
-    counts, trust, redundancy = np.zeros(n_channels), np.empty(n_channels), np.empty(n_channels)
-    calm = np.empty(n_times)
+    counts, trust, calm = np.zeros(n_channels), np.empty(n_channels), np.empty(n_times)
     unit = _MEAN_ROOT_SQUARED_COMPLEX if is_complex else _MEAN_ROOT_SQUARED
     for channel in range(n_channels):
         for t in range(n_times):

@@ -9,8 +9,9 @@ from .cholesky import factor, solve, whiten
 from .compiled import kernel, subroutine
 from .subspace import Subspace
 
-# Keeps an entry that nothing else predicts finite, with a variance too large to matter.
-_LEAST_REDUNDANCY = 1e-9
+# An entry that the fit follows more closely than this is predicted by nothing, and its leverage says so.
+_LEAST_REDUNDANCY = 1e-4
+_UNPREDICTED = 1e18
 
 
 @dataclass(frozen=True)
@@ -91,15 +92,13 @@ def _hold_out(
         if changed:
             for channel in range(n_channels):
                 # As far as a channel's own parameters follow an entry, it tells nothing about the others.
-                free = max(1 - weights[t, channel] * own_leverage[t, channel], _LEAST_REDUNDANCY)
+                free = max(1 - weights[t, channel] * own_leverage[t, channel], 1e-9)
                 precision[channel] = free * weights[t, channel] / noise_variance[channel]
             factor_snapshot(basis, precision, gram)
             for channel in range(n_channels):
                 for i in range(rank):
                     vector[i] = np.conj(basis[channel, i])
-                shared_leverage[channel] = min(
-                    whiten(gram, vector, rank) / noise_variance[channel], _LEAST_REDUNDANCY**-2
-                )
+                shared_leverage[channel] = min(whiten(gram, vector, rank) / noise_variance[channel], _UNPREDICTED)
         for i in range(rank):
             total = block.dtype.type(0)
             for channel in range(n_channels):
@@ -116,5 +115,8 @@ def _hold_out(
             own_growth = 1 / max(1 - weight * own, _LEAST_REDUNDANCY)
             fit[t, channel] = total
             residual[t, channel] = (block[t, channel] - total) * (shared_growth * own_growth)
-            leverage[t, channel] = (1 + shared * shared_growth) * (1 + own * own_growth) - 1
+            inflation = (1 + shared * shared_growth) * (1 + own * own_growth)
+            leverage[t, channel] = (
+                inflation - 1 if shared_growth * own_growth < 0.5 / _LEAST_REDUNDANCY else _UNPREDICTED
+            )
     return fit, residual, leverage

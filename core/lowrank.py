@@ -11,6 +11,8 @@ from .subspace import Subspace
 
 _CLIP_SCORE = 3.0  # Residuals are clipped before the search for a direction, so that no spike becomes one.
 _LEAST_GAIN = 0.1  # A direction must lower the log variance of the held-out residuals by this much.
+_CHANCE_GAIN = 2.0  # And by this over the square of the channels to spare: a robust fit can ignore a few.
+_LEAST_SPARE = 2  # With fewer, a fault cannot be told from another direction.
 _LOOKAHEAD = 2  # Among few channels, one of several equal directions gains little until the others are in.
 
 
@@ -24,6 +26,7 @@ class _Fit:
     prior: Floats
     noise_variance: Floats
     snapshot_scale: Floats
+    redundancy: Floats
 
 
 class LowRank:
@@ -75,6 +78,7 @@ class LowRank:
             prior=np.full(self._n_regressors, 1e12 * power),
             noise_variance=np.full(len(self._active), power + 1e-200),
             snapshot_scale=np.ones(n_times),
+            redundancy=np.ones(len(self._active)),
         )
         if len(self._active):
             self._improve(self._fit, active_weights)
@@ -98,6 +102,7 @@ class LowRank:
             fit.prior,
             fit.noise_variance,
             fit.snapshot_scale,
+            fit.redundancy,
             fit.residual.dtype.kind == "c",
         )
 
@@ -106,18 +111,18 @@ class LowRank:
         n_times = int(weights.any(axis=0).sum())
         n_channels = counts.sum() / n_times  # In a typical snapshot.
         max_rank = int(n_channels) // 2 if self.max_rank is None else self.max_rank
-        max_rank = min(max_rank, round(n_channels) - 1, n_times // 2 - self._n_regressors)
+        max_rank = min(max_rank, round(n_channels) - _LEAST_SPARE, n_times // 2 - self._n_regressors)
         fit, least_cost, failures = self._fit, np.nan, 0
         for rank in range(self._known.shape[1], max_rank):
             coordinates = self._next_coordinates(fit, weights, rank, n_times)
             if coordinates is None:
                 break
             if np.isnan(least_cost):
-                least_cost = _held_out_cost(fit, counts, rank, n_channels, n_times)
+                least_cost = _held_out_cost(fit, counts, n_times)
             fit = _with_direction(fit, coordinates)
             self._improve(fit, weights)
-            cost = _held_out_cost(fit, counts, rank + 1, n_channels, n_times)
-            if cost < least_cost - _LEAST_GAIN:
+            cost = _held_out_cost(fit, counts, n_times)
+            if cost < least_cost - _LEAST_GAIN - _CHANCE_GAIN / (n_channels - rank - 1) ** 2:
                 self._fit, least_cost, failures = fit, cost, 0
             elif (failures := failures + 1) == _LOOKAHEAD:
                 break
@@ -161,10 +166,11 @@ def _with_direction(fit: _Fit, coordinates: Array) -> _Fit:
         prior=np.append(fit.prior, 1e12 * fit.noise_variance.max()),
         noise_variance=fit.noise_variance.copy(),
         snapshot_scale=fit.snapshot_scale.copy(),
+        redundancy=fit.redundancy.copy(),
     )
 
 
-def _held_out_cost(fit: _Fit, counts: Integers, rank: int, n_channels: float, n_times: int) -> float:
+def _held_out_cost(fit: _Fit, counts: Integers, n_times: int) -> float:
     """The mean log variance of the held-out residuals, from that of the fitted ones."""
-    fitted = counts @ np.log(fit.noise_variance) / counts.sum() + np.log(fit.snapshot_scale).mean()
-    return float(fitted - np.log(1 - rank / n_channels) - np.log(1 - len(fit.prior) / n_times))
+    fitted = counts @ np.log(fit.noise_variance / fit.redundancy) / counts.sum() + np.log(fit.snapshot_scale).mean()
+    return float(fitted - np.log(1 - len(fit.prior) / n_times))

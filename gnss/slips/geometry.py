@@ -18,9 +18,9 @@ from .series import Series, increments
 from .streams import ionosphere_worth_keeping, merge_signals
 from .timeline import Timeline
 
-# Clock and motion take four directions. The turning of the lines of sight within a block takes up to three more,
+# Clock and motion take four directions. The turning of the lines of sight within a block takes up to four more,
 # where there are satellites to spare.
-_LEAST_MAX_RANK, _MAX_RANK = 5, 8
+_MOTION_RANK, _MAX_RANK = 4, 8
 _LEAST_FAULT_M = 0.035  # A third of what one cycle on every band makes.
 _FAULT_SCORE = 4.5
 _MAX_ROUNDS = 12
@@ -136,7 +136,9 @@ class Tracking:
 
     def _screen(self, block: Block, columns: Integers, known_basis: Floats, regressors: Floats) -> Screening:
         model = LowRank(
-            min(max(len(columns) // 4 + 1, _LEAST_MAX_RANK), _MAX_RANK), known_basis=known_basis, regressors=regressors
+            min(max(len(columns) // 4 + 1, _MOTION_RANK + (len(columns) > 2 * _MOTION_RANK)), _MAX_RANK),
+            known_basis=known_basis,
+            regressors=regressors,
         )
         block_m = self.geometry.observed_m[block.fitted].take(columns, axis=1)
         weights = self._weights[block.fitted].take(columns, axis=1).astype(float)
@@ -151,7 +153,7 @@ class Tracking:
                 row = np.searchsorted(self._satellites[column].places, (block.fitted.start + block.fitted.stop) // 2)
                 basis[k] = 1, *sight[min(row, len(sight) - 1)]
         known = ~np.isnan(basis).any(axis=1)
-        if np.count_nonzero(known) <= _LEAST_MAX_RANK:
+        if np.count_nonzero(known) <= _MOTION_RANK + 1:
             return
         columns = columns[known]
         found = self._screen(block, columns, np.linalg.qr(basis[known]).Q, regressors)
@@ -191,7 +193,7 @@ class Tracking:
             (geometry.sigma_m, np.sqrt(variance)),
             (geometry.excess, np.clip(growth / (1 + smooth) - 1, 0, _MOST_EXCESS)),
             (geometry.trend_excess, np.minimum(own - smooth, _MOST_EXCESS)),
-            (geometry.stranded, growth * np.minimum(noise, np.sort(noise)[len(noise) // 4]) > _STRANDED_M**2),
+            (geometry.stranded, ~(growth * np.minimum(noise, np.sort(noise)[len(noise) // 4]) < _STRANDED_M**2)),
         )
         keep = slice(None) if chosen is None else chosen
         if self._fitted:

@@ -15,7 +15,8 @@ from .state import DOUBT, OPEN
 from .streams import WIDE_SPREAD
 
 _LEAST_SPREAD = 0.1  # Of the ionosphere factors, for two signals to count as two bands.
-_MOST_EXCESS = 3.0  # A neighbour whose range is predicted worse than this tells nothing.
+# A neighbour tells nothing if its range is predicted so many times worse than is usual nearby, or than its noise.
+_OUTLYING_EXCESS, _MOST_EXCESS = 3.5, 100.0
 _RANGE, _CODE_A, _CODE_B, _DOPPLER, _N_EXTRA = 0, 1, 2, 3, 4
 
 
@@ -42,6 +43,7 @@ def gather(
     a, b = _reference_pair(series.ionosphere, samples, signals)
 
     places, code_m, doppler_hz, excess = series.places, series.code_m, series.doppler_hz, np.empty(WINDOW + 1)
+    n_predicted, precision = 0, 0.0
     for slot in range(WINDOW + 1):
         start, end = (rows[slot] - 1, rows[slot]) if slot < WINDOW else (before, row)
         excess[slot] = 0.0
@@ -53,8 +55,9 @@ def gather(
         for place in range(places[start] + 1, places[end] + 1):
             predicted_m += geometry.predicted_m[place, column]
             excess[slot] += geometry.excess[place, column] / (places[end] - places[start])
-        if slot == WINDOW or excess[slot] < _MOST_EXCESS:
-            samples[n + _RANGE, slot] = predicted_m
+        samples[n + _RANGE, slot] = predicted_m
+        if slot < WINDOW and not np.isnan(predicted_m + excess[slot]):
+            n_predicted, precision = n_predicted + 1, precision + 1 / (1 + excess[slot])
         first, last = series.track_rows[start], series.track_rows[end]
         jumps_m = series.code_jumps_m[places[end]] - series.code_jumps_m[places[start]]
         samples[n + _CODE_A, slot] = code_m[last, signals[a]] - code_m[first, signals[a]] - jumps_m
@@ -64,6 +67,9 @@ def gather(
             mean_hz = (doppler_hz[last, signals[a]] + doppler_hz[first, signals[a]]) / 2
             duration_s = series.true_s[places[end]] - series.true_s[places[start]]
             samples[n + _DOPPLER, slot] = -mean_hz * abs(series.wavelength_m[signals[a]]) * duration_s
+    for slot in range(WINDOW):
+        if not 1 + excess[slot] < min(_OUTLYING_EXCESS * n_predicted / precision, _MOST_EXCESS):
+            samples[n + _RANGE, slot] = np.nan
     two_codes = not np.isnan(samples[n + _CODE_B, WINDOW])
     return samples, _streams(series.ionosphere, signals, a, b, two_codes, geometry.kept_ionosphere[column]), excess
 

@@ -26,6 +26,7 @@ _PASS_GROWTH = 30.0  # An unannounced step passes unless the data raise the odds
 _ANNOUNCED_ODDS = 0.3
 _WEAK_ODDS = 0.03  # High enough that a step passes only if the data rule a slip out.
 _WEAK_PASS_CHANCE = 0.97
+_BLIND_CYCLES = 0.4  # A lone signal this noisy never passes: noise would cancel too many slips.
 _WEAK_CYCLES = 0.2  # A signal known no better than this gets those odds.
 
 # The odds that a step is not whole, per cycle of its range. They grow with each doubtful step nearby.
@@ -150,7 +151,7 @@ def _chances(
         prior = Prior(announced, math.log(_WEAK_ODDS), math.log(free_odds), math.log(free_odds))
         exact, chance = weigh(cycles, covariance, glitches, units, prior, freedom)
         if not exact.any():
-            return exact, chance, _WEAK_PASS_CHANCE
+            return exact, chance, 1.0 if len(group) == 1 and covariance[0, 0] > _BLIND_CYCLES**2 else _WEAK_PASS_CHANCE
     # With no whole slip in sight, an odd step that nobody announced is as likely as one: the tracking went wrong.
     odds, odd_odds = (_ANNOUNCED_ODDS, free_odds) if announced else (silent_odds, 1.0)
     prior = Prior(announced, math.log(odds), math.log(free_odds), math.log(odd_odds))
