@@ -41,6 +41,9 @@ class Track:
     doppler_hz: Floats | None = None
     half_steps: Mask | None = None
 
+    def rows_in(self, epochs: slice) -> slice:
+        return slice(*np.searchsorted(self.epochs, [epochs.start, epochs.stop]))
+
 
 @dataclass(frozen=True)
 class Observations:

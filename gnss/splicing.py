@@ -20,7 +20,7 @@ def cut(observations: Observations, start: int, stop: int) -> Observations:
     """A copy of the epochs from `start` up to `stop`, without the signals that have no value there."""
     tracks = []
     for track in observations.tracks:
-        rows = _rows(track, start, stop)
+        rows = track.rows_in(slice(start, stop))
         kept = np.flatnonzero(~np.isnan(track.phase_cycles[rows]).all(axis=0))
         if len(kept):
             tables: dict[str, Any] = {name: table[rows].take(kept, axis=1) for name, table in _tables(track).items()}
@@ -70,7 +70,7 @@ def narrow(
     steps, residual_m, sigma_m, lines_of_sight = [], [], [], {}
     for track in part.tracks:
         at = index[track.sv]
-        rows = _rows(whole.tracks[at], start, stop)
+        rows = whole.tracks[at].rows_in(slice(start, stop))
         own = findings.steps[at][(findings.steps[at]["row"] >= rows.start) & (findings.steps[at]["row"] < rows.stop)]
         own["row"] -= rows.start
         own["signal"] = np.searchsorted(track.signals, whole.tracks[at].signals)[own["signal"]]
@@ -91,10 +91,6 @@ def narrow(
         glonass_channels=channels | findings.glonass_channels,
     )
     return narrowed, sky and replace(sky, lines_of_sight=lines_of_sight)
-
-
-def _rows(track: Track, start: int, stop: int) -> slice:
-    return slice(*np.searchsorted(track.epochs, [start, stop]))
 
 
 def _tables(track: Track) -> dict[str, NDArray[Any]]:

@@ -1,40 +1,24 @@
 """The search, from observations to findings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from ...core.arrays import Floats, Singles
+from ...core.arrays import Singles
 from ...core.subspace import Model
-from ..findings import Findings
+from ..findings import STEP, Findings
 from ..observations import Observations
 from ..options import DEFAULT_MAX_GAP_S
 from ..sky import Sky
-from . import bridges
 from .carriers import wavelengths
-from .geometry import Geometry, Tracking
-from .kriging import filter_tables
-from .series import Series, difference, increments
-from .state import ANNOUNCED, DOUBT, EXAMINED, OPEN, PENDING
+from .geometry import Geometry
+from .rounds import Progress, part_of, run_rounds
+from .series import Series, increments
 from .steps import list_steps
 from .streams import merge_signals
-from .suspects import mark_difference_jumps, mark_range_jumps
-from .timeline import Timeline, trace
-from .verdicts import decide
-from .verification import verify
-
-# The odds of any one unannounced slip of a single cycle: at first, and the range that the recording may move them in.
-_FIRST_ODDS, _LEAST_ODDS, _MOST_ODDS = 5e-4, 2e-4, 2e-3
-_CLEAR_CHANCE = 0.999
-_SMALLEST_SHARE = 0.2  # Of all slips.
-
-
-@dataclass(frozen=True)
-class _Search:
-    satellites: list[Series]
-    timeline: Timeline
-    tracking: Tracking
+from .stretches import cut_stretches
+from .timeline import rows_with_phase
 
 
 def find_steps(
@@ -43,7 +27,7 @@ def find_steps(
     max_gap_s: float = DEFAULT_MAX_GAP_S,
     sky: Sky | None = None,
     model: Callable[[int], Model] | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Findings:
     """Find every step in the phase, and its exact size where that can be proven.
 
@@ -57,102 +41,45 @@ def find_steps(
     tracks, sky = observations.tracks, sky or Sky({}, {})
     carriers = [wavelengths(track, sky.glonass_channels.get(track.sv, track.glonass_channel)) for track in tracks]
     channels = {track.sv: channel for track, (_, channel) in zip(tracks, carriers, strict=True) if channel is not None}
-    sights = [sky.lines_of_sight.get(track.sv) for track in tracks]
-    wavelengths_m = [wavelength_m for wavelength_m, _ in carriers]
-    found = _search(observations, wavelengths_m, sights, max_gap_s, model, progress or _ignore)
-
-    rank = np.zeros(len(observations.times), np.int64)
-    rank[found.timeline.epochs] = found.tracking.rank
-    pairs = list(zip(found.satellites, tracks, strict=True))
-    streams = [
-        _residuals(series, found.tracking.geometry, column, len(track.epochs))
-        for column, (series, track) in enumerate(pairs)
-    ]
+    wavelengths_m, n_epochs = [wavelength_m for wavelength_m, _ in carriers], len(observations.times)
+    steps = [[np.empty(0, STEP)] for _ in tracks]
+    streams = [np.full((2, len(track.epochs)), np.nan, np.float32) for track in tracks]
+    rank, clock_jumps = np.zeros(n_epochs, np.int64), []
+    for stretch in cut_stretches(observations, max(max_gap_s, DEFAULT_MAX_GAP_S)):
+        part, first, decided = stretch.view(observations), stretch.searched.start, stretch.decided
+        if not any(len(rows_with_phase(track.phase_cycles)) for track in part.tracks):
+            continue
+        sights = [
+            sky.lines_of_sight[t.sv][t.rows_in(stretch.searched)] if t.sv in sky.lines_of_sight else None
+            for t in tracks
+        ]
+        found = run_rounds(
+            part,
+            wavelengths_m,
+            sights,
+            max_gap_s,
+            model,
+            part_of(progress, decided.start / n_epochs, decided.stop / n_epochs),
+        )
+        for column, (series, track) in enumerate(zip(found.satellites, tracks, strict=True)):
+            offset, own = track.rows_in(stretch.searched).start, track.rows_in(decided)
+            listed = list_steps(series, part.tracks[column], track.sv in channels)
+            listed["row"] += offset
+            steps[column].append(listed[(own.start <= listed["row"]) & (listed["row"] < own.stop)])
+            residuals = _residuals(series, found.tracking.geometry, column, len(part.tracks[column].epochs))
+            streams[column][:, own] = residuals[:, own.start - offset : own.stop - offset]
+        epochs = found.timeline.epochs + first
+        rank[epochs[epochs >= decided.start]] = found.tracking.rank[epochs >= decided.start]
+        jumps = (replace(jump, epoch=jump.epoch + first) for jump in found.timeline.clock_jumps)
+        clock_jumps += [jump for jump in jumps if decided.start <= jump.epoch < decided.stop]
     return Findings(
-        steps=tuple(list_steps(series, track, track.sv in channels) for series, track in pairs),
+        steps=tuple(np.concatenate(pieces) for pieces in steps),
         residual_m=tuple(stream[0] for stream in streams),
         sigma_m=tuple(stream[1] for stream in streams),
         rank=rank,
-        clock_jumps=found.timeline.clock_jumps,
+        clock_jumps=tuple(clock_jumps),
         glonass_channels={t.sv: channels[t.sv] for t in tracks if channels.get(t.sv) != t.glonass_channel},
     )
-
-
-def _search(
-    observations: Observations,
-    wavelengths_m: list[Floats],
-    sights: list[Floats | None],
-    max_gap_s: float,
-    model: Callable[[int], Model] | None,
-    progress: Callable[[float], None],
-) -> _Search:
-    timeline = trace(observations, wavelengths_m)
-    satellites = [
-        difference(track, wavelength_m, timeline, max_gap_s)
-        for track, wavelength_m in zip(observations.tracks, wavelengths_m, strict=True)
-    ]
-    sights = [None if sight is None else sight[s.track_rows] for sight, s in zip(sights, satellites, strict=True)]
-    tracking = Tracking(satellites, timeline, model(len(satellites)) if model else None)
-    for series in satellites:
-        mark_difference_jumps(series, increments(series))
-    _round(satellites, tracking, _FIRST_ODDS, lambda share: progress(0.7 * share))
-    # The second round verifies the first on the repaired series, in which more satellites vouch for each other.
-    for series in satellites:
-        _release(series)
-    silent_odds = _silent_odds(satellites)
-    _round(satellites, tracking, silent_odds, lambda share: progress(0.7 + 0.3 * share))
-    if any(sight is not None for sight in sights):
-        _consult_sky(satellites, tracking, sights, silent_odds)
-    for series in satellites:
-        verify(series)
-
-    if (kept := bridges.epochs_to_keep(satellites, timeline, tracking.rate_m_s)) is not None:
-        thinned = bridges.thin(observations, satellites, timeline, kept)
-        sights = [None if sight is None else sight[kept[s.places]] for sight, s in zip(sights, satellites, strict=True)]
-        found = _search(thinned, wavelengths_m, sights, max_gap_s, model, _ignore)
-        for series, thinned_series in zip(satellites, found.satellites, strict=True):
-            bridges.adopt(series, thinned_series, kept)
-    return _Search(satellites, timeline, tracking)
-
-
-def _round(satellites: list[Series], tracking: Tracking, silent_odds: float, progress: Callable[[float], None]) -> None:
-    moved = tracking.update(lambda share: progress(share / 2))
-    for column, series in enumerate(satellites):
-        mark_range_jumps(series, tracking.geometry, column, moved)
-        decide(series, tracking.geometry, column, silent_odds, filter_tables())
-        progress((1 + (column + 1) / len(satellites)) / 2)
-
-
-def _consult_sky(satellites: list[Series], tracking: Tracking, sights: list[Floats | None], silent_odds: float) -> None:
-    """Try the flagged steps again with the lines of sight. What is settled without them stays so."""
-    doubtful = np.zeros(len(tracking.rank), bool)
-    for series in satellites:
-        flagged = series.state & DOUBT != 0
-        series.state[flagged] |= PENDING
-        doubtful[series.places[flagged.any(axis=1)]] = True
-    tracking.consult(sights, doubtful)
-    for column, series in enumerate(satellites):
-        decide(series, tracking.geometry, column, silent_odds, filter_tables())
-
-
-def _release(series: Series) -> None:
-    """Reopen every close verdict. Steps that got none take part again, or a poor first fit would shut them out."""
-    series.state[(series.state & EXAMINED != 0) & (series.confidence < _CLEAR_CHANCE)] |= PENDING
-    unknown = np.isnan(series.cycles) & (series.state & ANNOUNCED == 0)
-    if unknown.any():
-        series.cycles[unknown] = 0
-        series.state[unknown] = series.state[unknown] & ~np.uint16(OPEN)
-        mark_difference_jumps(series, increments(series))
-
-
-def _silent_odds(satellites: list[Series]) -> float:
-    """Some receivers slip unannounced a thousand times a day, and others never."""
-    n_slips, n_rows = 0, 1
-    for series in satellites:
-        entries = np.flatnonzero(series.cycles != 0)
-        silent = entries[series.state.ravel()[entries] & (ANNOUNCED | DOUBT) == 0]
-        n_slips, n_rows = n_slips + len(set(silent // series.state.shape[1])), n_rows + len(series.state)
-    return min(max(_SMALLEST_SHARE * n_slips / n_rows, _LEAST_ODDS), _MOST_ODDS)
 
 
 def _residuals(series: Series, geometry: Geometry, column: int, n_rows: int) -> Singles:
@@ -163,7 +90,3 @@ def _residuals(series: Series, geometry: Geometry, column: int, n_rows: int) -> 
     range_m -= geometry.kept_ionosphere[column] * delay_m + geometry.predicted_m[series.places, column]
     streams[:, series.track_rows] = range_m, geometry.sigma_m[series.places, column]
     return streams
-
-
-def _ignore(share: float) -> None:
-    """Report progress to nobody."""

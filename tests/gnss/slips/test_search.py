@@ -250,3 +250,19 @@ def test_phase_at_a_single_epoch_has_no_steps():
     observations = add_gap(simulate("G", n_epochs=10).observations, 1, 10)
 
     assert not steps_after(observations, [])
+
+
+def test_a_long_recording_is_searched_in_stretches_without_a_seam():
+    jump = ClockJump(16_001, 0, 1, 1)
+    observations = simulate("G", n_bands=2, interval_s=1, n_epochs=32_000, clock_jumps=[jump]).observations
+    svs = [track.sv for track in observations.tracks if {15_000, 17_000} <= set(track.epochs)]
+    slips = [Slip(sv, epoch, {"L1C": 5}) for sv, epoch in zip(svs, (15_999, 16_000, 16_001, 16_010), strict=False)]
+    shares = []
+
+    findings = find_steps(add_slips(add_gap(observations, 15_990, 16_010, [svs[3]]), slips), progress=shares.append)
+
+    assert repairs(listed(observations, findings)) == {(slip.sv, slip.epoch, "L1C"): 5 for slip in slips}
+    assert findings.clock_jumps == (jump,)
+    assert findings.rank[1:].min() >= 1
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
