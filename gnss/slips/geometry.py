@@ -25,6 +25,7 @@ _LEAST_FAULT_M = 0.035  # A third of what one cycle on every band makes.
 _FAULT_SCORE = 4.5
 _MAX_ROUNDS = 12
 _STRANDED_M = 0.04  # Past this error in what the satellites share, a cycle can hide in it.
+_LEAST_NOISE_M = 3e-4  # A block too short to show any noise must not look perfect.
 _MOST_EXCESS = 1e18  # Says that nothing predicts an entry, and still fits single precision.
 _SAME_SHARE = 0.25  # Of a standard deviation: a prediction that moves less changes no verdict.
 _REFIT_SHARE = 0.12  # Of a snapshot's spare satellites, or twice that of a satellite's epochs, that must change.
@@ -182,16 +183,16 @@ class Tracking:
         offset_m: Floats | float = 0.0,
     ) -> None:
         geometry, held, subspace, inner = self.geometry, found.held, found.subspace, block.inner
-        weights, variance = found.weights[inner], np.minimum(held.variance[inner], _MOST_EXCESS)
+        weights, growth = found.weights[inner], np.minimum(held.variance[inner] / subspace.noise_variance, _MOST_EXCESS)
         own = np.zeros(weights.shape) if subspace.own_leverage is None else subspace.own_leverage[inner]
         # A well-supported trend is left as fitted: each step is later compared with its neighbours, which undoes it.
         smooth = np.minimum(own, 1.5 * n_trends / len(found.weights))
         held_out_m = geometry.observed_m[block.decided, columns] - held.residual[inner] * (1 - smooth * weights)
-        growth, noise = variance / subspace.noise_variance, np.full(len(columns), subspace.noise_variance)
+        noise = np.maximum(np.full(len(columns), subspace.noise_variance), _LEAST_NOISE_M**2)
         results = (
             (geometry.predicted_m, np.where(weights > 0, held_out_m, held.fit[inner] + offset_m)),
-            (geometry.sigma_m, np.sqrt(variance)),
-            (geometry.excess, np.clip(growth / (1 + smooth) - 1, 0, _MOST_EXCESS)),
+            (geometry.sigma_m, np.sqrt(growth * noise)),
+            (geometry.excess, np.maximum(growth / (1 + smooth) - 1, 0)),
             (geometry.trend_excess, np.minimum(own - smooth, _MOST_EXCESS)),
             (geometry.stranded, ~(growth * np.minimum(noise, np.sort(noise)[len(noise) // 4]) < _STRANDED_M**2)),
         )
