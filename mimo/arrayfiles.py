@@ -13,8 +13,10 @@ _MAX_BYTES = 2**20
 def read_positions(path: Path) -> Array:
     """Read a .npy file, or text with a row for each element and the columns x, y and z, of which x is enough."""
     positions = _read(path, ("x", "y", "z"))
-    if positions.dtype.kind not in "iuf":
-        raise ValueError(f"{path}: positions must be real numbers")
+    if positions.dtype.kind not in "iuf" or not positions.ndim or not np.isfinite(positions).all():
+        raise ValueError(f"{path}: positions must be finite real numbers, a row for each element")
+    if len(np.unique(positions, axis=0)) < len(positions):
+        raise ValueError(f"{path}: two elements have the same position: is a column missing?")
     return positions
 
 
@@ -35,8 +37,11 @@ def _read(path: Path, names: tuple[str, ...]) -> Array:
         if path.suffix.lower() == ".npy":
             with path.open("rb") as file:
                 return np.lib.format.read_array(file)
-        lines = [line.partition("#")[0].strip() for line in path.read_text("utf-8-sig").splitlines()]
-        rows = [re.split(r"\s*[,;]\s*|\s+", line.replace('"', "")) for line in lines if line.strip(",; \t")]
+        # A comment starts with "# ", so that a spreadsheet's #N/A is an error and not a row that vanishes.
+        lines = [
+            re.sub(r"#(\s.*|$)", "", line).strip().rstrip(",;") for line in path.read_text("utf-8-sig").splitlines()
+        ]
+        rows = [re.split(r"\s*[,;]\s*|\s+", line.replace('"', "")) for line in lines if line]
         if any(re.search(r"\d,\d", line) and re.search(r"[;\t]", line) for line in lines):
             raise ValueError("write decimals with a point, not a comma")
         if not rows or not rows[0][0][:1].isalpha():

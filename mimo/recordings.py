@@ -162,6 +162,8 @@ def _open_sigmf(path: Path, variable: str | None) -> Recording:
 
     with _reading("SigMF"), warnings.catch_warnings(action="error", category=UserWarning):
         file = sigmffile.fromfile(str(path), skip_checksum=True)
+        if not file.sample_count:
+            raise ValueError("no samples: the .sigmf-data file must lie beside the .sigmf-meta file")
         first = file.read_samples(0, 1)
         shape = int(file.sample_count), first.size
     _check_layout(shape, first.dtype.kind == "c")

@@ -114,6 +114,8 @@ def test_every_model_finds_a_sudden_loud_fault(model):
         ("diagnose y.npy -o y.npy --force", 1, "is an input"),
         ("diagnose y.npy -o text.npy", 1, "--force"),
         ("diagnose y.npy --array comma.csv", 1, "decimals with a point"),
+        ("diagnose y.npy --array error.csv", 1, "'#N/A'"),
+        ("diagnose y.npy --array twice.csv", 1, "the same position"),
         ("diagnose y.npy --array eight", 2, "--array"),
         ("diagnose y.npy --spacing 0.4", 2, "needs --array"),
         ("diagnose y.npy --rank 2", 2, "only a tracker"),
@@ -127,6 +129,8 @@ def test_bad_input_is_named_and_changes_no_file(folder, line, status, message):
         (folder / name).write_text("<html>Not found</html>")
     (folder / "cut.npy").write_bytes((folder / "y.npy").read_bytes()[:5000])
     (folder / "comma.csv").write_text("0,5;0\n1,0;0\n")
+    (folder / "error.csv").write_text("# In wavelengths\n0,0,\n#N/A,0,\n")
+    (folder / "twice.csv").write_text("x\n0\n1\n0\n")
     savemat("two.mat", {"a": SNAPSHOTS, "b": SNAPSHOTS.T})
     before = {path: path.read_bytes() for path in folder.iterdir()}
 
