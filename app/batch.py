@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
 from ..gnss.consecutive import context
 from ..gnss.corrections import Carry
+from ..gnss.recording import load
 from ..gnss.stations import NS_PER_S, Span, find_chains, possible_neighbours, survey
-from .console import describe, shown
+from .console import BAD_INPUT_ERRORS, describe, shown
 from .jobs import Job, Outcome, Settings, Task, run_job
 from .ledger import Ledger, Surroundings
 from .workers import Work, Workers
@@ -44,6 +46,7 @@ class Batch:
         self._settings, self._ledger, self._workers, self._progress = settings, ledger, workers, progress
         self._outcomes: dict[Task, Outcome] = {}
         self._spans: dict[Task, Span] = {}
+        self._orphans: dict[Task, Path] = {}  # Earlier outputs that a forced task no longer joins.
         self._n_tasks = 0
 
     def run(self, tasks: Sequence[Task]) -> dict[Task, Outcome]:
@@ -61,6 +64,11 @@ class Batch:
         for remainder in tried:
             self._queue(remainder)
         self._workers.finish()
+        for task, orphan in self._orphans.items():
+            if not self._outcomes[task].error:
+                self._outcomes[task].warnings.append(
+                    f"{shown(orphan)} now follows it with unmarked steps; repair both inputs in one run"
+                )
         return self._outcomes
 
     def _group(self, tasks: Sequence[Task]) -> list[tuple[Sequence[Task], Sequence[Span]]]:
@@ -91,10 +99,15 @@ class Batch:
     def _begin(self, tasks: Sequence[Task], chain: Sequence[Span]) -> _Remainder:
         """Pass the files that are finished, or all if doing them would leave a step before an earlier output."""
         remainder = self._skip_finished(_Remainder(tasks, chain, 0, self._ledger.inherited(tasks[0])))
-        if remainder.due and not self._settings.force and (dependent := self._ledger.dependent(tasks[-1])):
+        dependent = self._ledger.dependent(tasks[-1]) if remainder.due else None
+        if dependent and self._settings.force:
+            self._orphans[tasks[-1]] = dependent
+        elif dependent:
             cause = f"its corrections run on into {shown(dependent)}; give that file's input too, or --force"
+            own_fault = "" if chain else _reading_error(tasks[0])  # That may be why it is in no chain any more.
             for index in remainder.due:
-                remainder = self._advance(remainder, Outcome(error=f"{tasks[index].input.label}: {cause}"))
+                error = own_fault or f"{tasks[index].input.label}: {cause}"
+                remainder = self._advance(remainder, Outcome(error=error))
         return remainder
 
     def _stretches(self, remainder: _Remainder, n_workers: int) -> list[_Remainder]:
@@ -183,3 +196,11 @@ class Batch:
             self._outcomes[task] = replace(outcome, events=[], carry=Carry())
         self._progress(len(self._outcomes) / self._n_tasks)
         return replace(remainder, first=remainder.first + 1, carry=outcome.carry)
+
+
+def _reading_error(task: Task) -> str:
+    try:
+        load(task.input.path, task.input.label)
+    except BAD_INPUT_ERRORS as error:
+        return describe(error)
+    return ""

@@ -10,12 +10,13 @@ import numpy as np
 from ..gnss.consecutive import repair_chain
 from ..gnss.corrections import Carry
 from ..gnss.events import Event, Events, iso_times
+from ..gnss.files import check_output
 from ..gnss.options import Options
 from ..gnss.quality import count_by_system
 from ..gnss.recording import load
 from ..gnss.repairing import Neighbours, repair_recording
 from ..gnss.result import Repair
-from ..gnss.rinex import Rinex, default_name
+from ..gnss.rinex import Rinex, default_name, written_by_us
 from ..gnss.stations import Span
 from .console import BAD_INPUT_ERRORS, describe
 from .inputs import Input
@@ -125,7 +126,9 @@ def deliver(result: Repair, task: Task, settings: Settings) -> Outcome:
                 outcome.remark = "written with gzip: the input's own compression cannot be written, or would lose data"
             if output.name in task.reserved:
                 raise FileExistsError(f"{output}: is the output of another input; repair {task.input.label} on its own")
-        outcome.output = str(result.write(output, force=settings.force))
+            check_output(output, inputs=(), force=settings.force, ours=written_by_us)
+        # In a folder, the ledger has already made sure that the neighbours still join.
+        outcome.output = str(result.write(output, force=settings.force or task.reserved is not None))
     if task.report is not None:
         from .report.gnss import write_report
 

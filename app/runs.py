@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ..gnss.corrections import Carry
 from ..gnss.files import check_output, remove_partials
+from ..gnss.result import check_unjoined
 from ..gnss.rinex import written_by_us
 from ..gnss.rinex.text import MAX_BYTES
 from .console import BAD_INPUT_ERRORS, STANDARD_STREAM, announcing_compilation, describe, progress_bar, say
@@ -131,6 +132,8 @@ def _check_outputs(tasks: Sequence[Task], request: Request, single: bool) -> dic
         try:
             if (output := _planned_output(task)) is not None and not task.input.path.is_dir():
                 check_output(output, inputs=by_inode[_inode(output)], force=force, ours=written_by_us)
+                if request.folder is None and not force:
+                    check_unjoined(output)
             if task.report is not None:
                 check_page(task.report, inputs=by_inode[_inode(task.report)], force=force)
         except BAD_INPUT_ERRORS as error:

@@ -1,5 +1,6 @@
 """A finished repair, and the forms in which it can be had."""
 
+import errno
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -22,6 +23,15 @@ from .sky import Sky
 
 if TYPE_CHECKING:
     import xarray as xr
+
+_JOINED = "Repaired as one with its neighbours: keep them together"
+
+
+def check_unjoined(path: Path) -> None:
+    """Raise FileExistsError if `path` was repaired with its neighbours, which a file repaired alone would not join."""
+    if written_by_us(path, _JOINED):
+        cause = "was repaired as one with its neighbours, and alone would not join them; --force replaces it"
+        raise FileExistsError(errno.EEXIST, cause, str(path))
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,11 +108,13 @@ class Repair:
     def write(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write the repaired RINEX file, compressed as its name says, and return its path.
 
-        The file appears whole or not at all. The input is never replaced; a file that is not an earlier output is
-        replaced only with `force`.
+        The file appears whole or not at all. The input is never replaced. It takes `force` to replace a file that is
+        not an earlier output, or to put a lone repair in place of one that was made together with its neighbours.
         """
         path = Path(path)
         check_output(path, inputs=filter(None, [self.recording.path]), force=force, ours=written_by_us)
+        if not (force or self.joined):
+            check_unjoined(path)
         pieces = self.pieces(path.name)
         with replacing(path) as temporary, temporary.open("wb") as file:
             file.writelines(pieces)
@@ -116,7 +128,7 @@ class Repair:
             f"Only these systems were checked: {options.systems}": options.systems is not None,
             "Phase was made to follow the clock jumps of the code": options.mend_clock,
             "Phase may not join the next file: repaired standalone": options.standalone,
-            "Repaired as one with its neighbours: keep them together": self.joined,
+            _JOINED: self.joined,
             seal(self.observations, self.edits, options, self.sky is not None): self.searched,
         }
         return [comment for comment, applies in comments.items() if applies]

@@ -200,6 +200,6 @@ def _check_name(rinex: Rinex, name: str) -> None:
         check_lossless(rinex.text, name)
 
 
-def written_by_us(path: Path) -> bool:
-    """Tell whether a file's header has the signature that ``patch`` adds."""
-    return f"\n{SIGNATURE:60}COMMENT".encode() in read_head(path, _HEAD_BYTES)
+def written_by_us(path: Path, comment: str = SIGNATURE) -> bool:
+    """Tell whether a file's header has the signature that ``patch`` adds, or another of its comments."""
+    return f"\n{comment:60}COMMENT".encode() in read_head(path, _HEAD_BYTES)

@@ -307,3 +307,26 @@ def test_a_cluster_gives_the_same_bytes_even_if_a_worker_is_killed(network, star
     assert not under_way(200)
     assert batch.wait(PATIENCE_S) == 0
     assert outputs() == network[1]
+
+
+def test_a_lone_repair_does_not_silently_replace_part_of_a_recording():
+    paths = save_parts("in", recording()[1], 20)
+    statuses("in")
+    before = outputs()
+    refused = run("repair", paths[1], "-o", Path("repaired", paths[1].name))
+    assert (refused.exit_code, outputs()) == (1, before)
+    assert "as one with its neighbours" in refused.stderr
+
+    forced = run("repair", paths[1], "--force")
+    assert forced.exit_code == 0
+    assert f"{paths[2].name} now follows it with unmarked steps" in forced.stderr
+    assert statuses("in")[1] == "done"
+    assert outputs() == before
+    assert "unmarked" not in run("repair", "in", "--force", "-j", 1).stderr
+
+
+def test_a_part_of_a_recording_that_went_bad_is_told_its_own_fault():
+    paths = save_parts("in", recording()[1], 20)
+    statuses("in")
+    paths[1].write_text("<html>")
+    assert "HTML" in run("repair", "in", "-j", 1).stderr

@@ -101,3 +101,12 @@ def test_memory_does_not_grow_with_the_number_of_files(tmp_path):
         return peak
 
     assert peak_bytes(paths) < 1.4 * peak_bytes(paths[:4])
+
+
+def test_only_force_puts_a_lone_repair_among_joined_ones(tmp_path):
+    paths = save_parts(tmp_path / "in", recording()[1], 30)
+    for _ in range(2):
+        first, _ = (result.write(tmp_path / result.recording.path.name) for result in gnss.repair_many(paths))
+    with pytest.raises(FileExistsError, match="neighbours"):
+        gnss.repair(paths[0]).write(first)
+    assert marks(observed(gnss.repair(paths[0]).write(first, force=True))) == {29}
