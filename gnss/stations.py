@@ -12,7 +12,7 @@ from .rinex import read
 from .rinex.compression import read_head
 
 _HEAD_BYTES = 1 << 16  # Headers that count the values of each satellite reach some 40 kB.
-_STATION = re.compile(rb"(?m)^(?:(.*)MARKER NAME|(.{40}).*REC # / TYPE / VERS|\s*(\d).*RINEX VERSION / TYPE)")
+_STATION = re.compile(rb"(?m)^(?:(.*)MARKER NAME|(.{40}).*REC # / TYPE / VERS|\s*(\d[\d.]*).*RINEX VERSION / TYPE)")
 _FIRST_EPOCH = re.compile(rb"END OF HEADER(?s:.*?)\n[>& ] ?((?:\d{4}|[ \d]\d)(?: [ \d]\d){4}[ \d]{3}\.\d+)")
 _SAME_RATE = 1.5  # The largest ratio of two intervals that still pass for the same.
 NS_PER_S = 1_000_000_000
@@ -32,7 +32,7 @@ class Span:
 def possible_neighbours(paths: Iterable[Path]) -> list[list[Path]]:
     """Groups of files, by station, that may hold consecutive ones. Only the heads of the files are read.
 
-    A station is a marker, a receiver and a major version of RINEX, since versions name the signals differently.
+    A station is a marker, a receiver and a version of RINEX, since even minor versions rename signals.
     """
     stations: dict[tuple[bytes, ...], list[Path]] = defaultdict(list)
     starts = defaultdict(set)

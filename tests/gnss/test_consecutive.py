@@ -66,6 +66,7 @@ def test_only_files_of_one_station_and_version_may_be_neighbours(tmp_path):
         save(tmp_path / "else.rnx", cut(slipped, 30, 60), marker="ELSE"),
         save(tmp_path / "copy.rnx", cut(slipped, 30, 60), marker="ELSE"),
         save(tmp_path / "old.rnx", cut(slipped, 30, 60), version=2.11),
+        save(tmp_path / "minor.rnx", cut(slipped, 30, 60), version=3.02),  # BeiDou's L2I is L1I there.
     ]
     assert possible_neighbours([*ours, *others]) == [ours]
 
