@@ -11,6 +11,8 @@ from pathlib import Path
 from ..gnss.rinex.compression import read_head, split_name
 from .console import say
 
+LEDGER_FOLDER = ".noisespace"
+
 _OBSERVATION_NAME = re.compile(r"\.(rnx|crx|obs|\d\d[od])$", re.IGNORECASE)
 _RINEX_TYPE = re.compile(rb"(?m)^\s*[\d.]+ +(\S).*RINEX VERSION / TYPE")
 _HEAD_BYTES = 1024
@@ -84,6 +86,9 @@ def _scan(folder: Path, output_folder: Path | None) -> Iterator[Path]:
 
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name).resolve() != outputs)
+        for name in [name for name in folders if os.path.isdir(Path(parent, name, LEDGER_FOLDER))]:  # noqa: PTH112
+            say(f"{Path(parent, name)}: passing over this folder, which holds the outputs of an earlier run")
+            folders.remove(name)
         for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
             kind = _RINEX_TYPE.search(read_head(path, _HEAD_BYTES)[:_HEAD_BYTES]) if path.is_file() else None
             if kind[1].upper() == b"O" if kind else is_observation_name(path.name):

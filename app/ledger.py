@@ -14,8 +14,6 @@ from ..gnss.stations import Span
 from .jobs import Outcome, Settings, Task
 from .tables import Row
 
-FOLDER_NAME = ".noisespace"
-
 Record = dict[str, Any]
 
 

@@ -15,7 +15,7 @@ from ..gnss.result import check_unjoined
 from ..gnss.rinex import written_by_us
 from ..gnss.rinex.text import MAX_BYTES
 from .console import BAD_INPUT_ERRORS, STANDARD_STREAM, announcing_compilation, describe, progress_bar, say
-from .inputs import Input, find_inputs, names_one_file, planned_name
+from .inputs import LEDGER_FOLDER, Input, find_inputs, names_one_file, planned_name
 from .jobs import EVENT_COLUMNS, Outcome, Settings, Task, deliver, search
 from .summary import FILE_COLUMNS, file_rows, print_batch, print_events, print_file
 from .tables import Format, Row, check_table, save_table
@@ -173,11 +173,11 @@ def _run_batch(
     tasks: Sequence[Task], refused: dict[Task, Outcome], request: Request
 ) -> Iterator[tuple[list[Outcome], Iterable[Row]]]:
     from .batch import Batch
-    from .ledger import FOLDER_NAME, Ledger
+    from .ledger import Ledger
     from .workers import Workers, affordable_processes
 
     with tempfile.TemporaryDirectory() as scratch:
-        ledger = Ledger(Path(scratch) if request.folder is None else request.folder / FOLDER_NAME, request.settings)
+        ledger = Ledger(Path(scratch) if request.folder is None else request.folder / LEDGER_FOLDER, request.settings)
         for task in tasks:
             if not request.settings.force and (other := ledger.other_source(task)):
                 refused[task] = Outcome(

@@ -330,3 +330,13 @@ def test_a_part_of_a_recording_that_went_bad_is_told_its_own_fault():
     statuses("in")
     paths[1].write_text("<html>")
     assert "HTML" in run("repair", "in", "-j", 1).stderr
+
+
+def test_outputs_of_an_earlier_run_are_inputs_only_when_asked_for():
+    save_parts(".", recording()[1], 30)
+    first = run("detect", ".", "-j", 1).stdout
+    statuses(".")
+    again = run("detect", ".", "-j", 1)
+    assert again.stdout == first  # The outputs overlap their inputs, and would keep those from being joined.
+    assert "repaired: passing over this folder" in again.stderr
+    assert statuses("repaired", "-o", "again") == ["done"] * 2
