@@ -133,6 +133,9 @@ def _run(files: list[str], options: Options, nav: list[Path] | None, force: bool
         raise typer.BadParameter("a file name is empty")
     if STANDARD_STREAM in files and len(files) > 1:
         raise typer.BadParameter("standard input cannot be combined with other files")
+    for name in ("events", "summary", "report"):
+        if wishes.get(name) == Path(STANDARD_STREAM):
+            raise typer.BadParameter("needs a file; `detect` prints the events", param_hint=f"--{name}")
     with exit_on_error():
         from .jobs import Settings
         from .runs import Request, run

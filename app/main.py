@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from typing import Annotated
 
 import typer
 
@@ -23,6 +24,23 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"noisespace {version('noisespace')}")
+        raise typer.Exit
+
+
+@commands.callback()
+def _common(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Hold the options that come before a command."""
+
+
 commands.command(no_args_is_help=True)(gnss.repair)
 commands.command(no_args_is_help=True)(gnss.detect)
 commands.add_typer(mimo.commands, name="mimo")

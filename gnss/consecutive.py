@@ -30,6 +30,8 @@ def repair_many(
 
     `repair` describes the options and the errors.
     """
+    if isinstance(paths, str):  # Each of its letters would pass for a path.
+        raise TypeError(f"expected several paths, such as Path(folder).glob('*.rnx'), not the string {paths!r}")
     options = options or Options()
     alone = dict.fromkeys(map(Path, paths))
     for group in possible_neighbours(alone):

@@ -8,6 +8,7 @@ import os
 import resource
 import zipfile
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -254,3 +255,12 @@ def test_compiling_is_announced_once(capsys):
     with announcing_compilation():
         assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
     assert capsys.readouterr().err.count("first run") == 1
+
+
+@pytest.mark.parametrize("option", ["--events", "--summary", "--report"])
+def test_a_dash_never_becomes_the_name_of_a_file(site, option):
+    assert (run("repair", site, option, "-").exit_code, listing()) == (2, ["site.rnx"])
+
+
+def test_the_version_is_told():
+    assert run("--version").stdout == f"noisespace {version('noisespace')}\n"

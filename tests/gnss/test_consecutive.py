@@ -111,3 +111,8 @@ def test_only_force_puts_a_lone_repair_among_joined_ones(tmp_path):
     with pytest.raises(FileExistsError, match="neighbours"):
         gnss.repair(paths[0]).write(first)
     assert marks(observed(gnss.repair(paths[0]).write(first, force=True))) == {29}
+
+
+def test_one_string_is_not_taken_for_many_paths():
+    with pytest.raises(TypeError, match="several paths"):
+        next(gnss.repair_many("data/*.rnx"))
