@@ -9,18 +9,13 @@ from pathlib import Path
 
 import typer
 
+from ..gnss.errors import printable
+
 STANDARD_STREAM = "-"
 BAD_INPUT = 1
 INTERRUPTED = 130  # As a shell reports Ctrl-C.
 BAD_INPUT_ERRORS = (OSError, ValueError, MemoryError)
 _PATIENCE_S = 1.0  # Shorter work needs no bar, and is spared the import.
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey, and bytes of a file name that are not text."""
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def say(message: str) -> None:

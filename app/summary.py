@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
+from ..gnss.errors import printable
 from ..gnss.quality import SystemCounts
-from .console import printable, shown
+from .console import shown
 from .jobs import EVENT_COLUMNS, Outcome, Task
 from .tables import Format, Row, write_table
 

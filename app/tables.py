@@ -8,8 +8,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TextIO
 
+from ..gnss.errors import printable
 from ..gnss.files import check_output, replacing
-from .console import printable
 
 Cell = str | int | float | None
 Row = Sequence[Cell]

@@ -18,12 +18,12 @@ from .observations import LOST_LOCK, Observations, Track
 from .options import DEFAULT_MAX_GAP_S, Options
 from .rinex import TrackEdits
 from .rinex.carriers import LIGHT_M_PER_S
+from .rinex.times import SECOND
 from .slips.carriers import wavelengths
 
 Unwritable = Callable[[Track, Floats], Mask]  # Where a track cannot take a correction.
 
 _LATE_EPOCH = 1.5  # Intervals. Up to here two epochs are neighbours, however short the longest gap to bridge.
-_SECOND = np.timedelta64(1, "s")
 
 
 class Outcome(IntEnum):
@@ -109,7 +109,7 @@ def plan_edits(
     """Return the edits, by satellite, and what the next file must know. Untouched satellites are left out."""
     if not len(observations.times):
         return {}, carry
-    clock_s = (observations.times[0] - np.datetime64(0, "s")) / _SECOND + observations.elapsed_s
+    clock_s = (observations.times[0] - np.datetime64(0, "s")) / SECOND + observations.elapsed_s
     restart_s = np.maximum.accumulate(np.where(observations.restarts, clock_s, -np.inf))
     join_s = longest_join_s(typical_interval_s(observations), options.max_gap_s)
     may_resume_from_s = clock_s[-1] + sequel.duration_s - max(horizon_s(options), join_s)

@@ -2,8 +2,10 @@
 
 
 def printable(text: str) -> str:
-    """Replace whatever a terminal would act on, or could not show, by a question mark."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    """Spell out the characters that a terminal would obey, and bytes of a file name that are not text."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 class RinexError(ValueError):

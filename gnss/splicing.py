@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from .findings import Findings
 from .observations import Observations, Track
+from .rinex.times import SECOND
 from .sky import Sky
 
 _TABLE_FILLS = {"phase_cycles": np.nan, "lli": 0, "code_m": np.nan, "doppler_hz": np.nan, "half_steps": False}
-_SECOND = np.timedelta64(1, "s")
 
 
 def cut(observations: Observations, start: int, stop: int) -> Observations:
@@ -46,7 +46,7 @@ def join(parts: Sequence[Observations]) -> Observations:
         return parts[0]
     elapsed_s = [parts[0].elapsed_s]
     for before, part in pairwise(parts):
-        elapsed_s.append(elapsed_s[-1][-1] + (part.times[0] - before.times[-1]) / _SECOND + part.elapsed_s)
+        elapsed_s.append(elapsed_s[-1][-1] + (part.times[0] - before.times[-1]) / SECOND + part.elapsed_s)
     pieces: dict[str, list[Track]] = {}
     first_epoch = 0
     for part in parts:

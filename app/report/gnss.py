@@ -9,10 +9,10 @@ import numpy as np
 from markupsafe import Markup
 
 from ...gnss import figures
+from ...gnss.errors import printable
 from ...gnss.events import Event, Events, iso_times
 from ...gnss.quality import assess_signals
 from ...gnss.result import Repair
-from ..console import printable
 from ..jobs import Outcome, Task, event_rows
 from ..summary import FILE_COLUMNS, counted, file_rows
 from .page import render, save_page

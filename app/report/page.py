@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import jinja2
 from markupsafe import Markup
 
+from ...gnss.errors import printable
 from ...gnss.files import check_output, replacing
-from ..console import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -104,7 +104,7 @@ def test_warnings_are_few_and_printable():
     body = [line for second in range(50) for line in (epoch3(second, 1), "G01\x1b[2J{0}".ljust(19) + fields(1))]
     warnings = read(file(3.04, counting()[0], body)).warnings
     assert len(warnings) == 5
-    assert warnings[-1].endswith("'?[2J{0}'; it is left as it is (and 45 more like it)")
+    assert warnings[-1].endswith(r"'\x1b[2J{0}'; it is left as it is (and 45 more like it)")
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,12 @@ def test_header_facts():
     ]
     body += [epoch3(9, 2), "R02" + fields(1, 2), "R03" + fields(1, 2)]
     rinex = read(file(3.04, header, body))
-    assert (rinex.marker, rinex.time_system, rinex.position_m[1], rinex.warnings) == ("Z?ürich", "GAL", 567555.639, ())
+    assert (rinex.marker, rinex.time_system, rinex.position_m[1], rinex.warnings) == (
+        r"Z\x1bürich",
+        "GAL",
+        567555.639,
+        (),
+    )
     assert (track(rinex, "R02").glonass_channel, track(rinex, "R03").glonass_channel) == (-4, None)
     assert track(rinex, "R02").frequency_hz.tolist() == [1602e6, 1202.025e6]
     assert track(rinex, "R02").channel_step_hz.tolist() == [562500, 0]
