@@ -140,8 +140,9 @@ def _run(files: list[str], options: Options, nav: list[Path] | None, force: bool
         from .jobs import Settings
         from .runs import Request, run
 
-        wants_events = bool(wishes.get("events") or wishes.get("format"))
-        settings = Settings(options, tuple(path.absolute() for path in nav or ()), force, wants_events)
+        dry_run = "format" in wishes
+        wants_events = dry_run or wishes["events"] is not None
+        settings = Settings(options, tuple(path.absolute() for path in nav or ()), force, wants_events, dry_run)
         succeeded = run(Request(files, settings, **wishes))
     if not succeeded:
         raise typer.Exit(BAD_INPUT)

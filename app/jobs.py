@@ -33,6 +33,7 @@ class Settings:
     nav: tuple[Path, ...]
     force: bool
     wants_events: bool
+    dry_run: bool
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def deliver(result: Repair, task: Task, settings: Settings) -> Outcome:
     if task.report is not None:
         from .report.gnss import write_report
 
-        write_report(result, task.report)
+        write_report(result, task.report, dry_run=settings.dry_run)
     return outcome
 
 

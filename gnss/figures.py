@@ -96,8 +96,7 @@ def plot_tracking(result: Repair) -> Figure:
             edges[:-1] + np.diff(edges) / 2, np.where(totals[:, 0], middles, np.nan), color="#f0a500", label="median"
         )
         above.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
-    changes = _distinct(bins * (findings.rank.max(initial=0) + 1) + findings.rank)
-    changes.sort()
+    changes = np.sort(_distinct(bins * (findings.rank.max(initial=0) + 1) + findings.rank))
     below.step(days[changes], findings.rank[changes], where="post", color=_INK, linewidth=1)
     above.set(yscale="log", ylim=_MISFIT_EDGES_M[[0, -1]], ylabel="misfit")
     above.set_yticks([1e-3, 1e-2, 1e-1, 1, 10, 100], ["1 mm", "1 cm", "10 cm", "1 m", "10 m", "100 m"])
@@ -185,6 +184,10 @@ def _draw_event(result: Repair, event: Event, before: Axes, after: Axes, misfit:
         axes.set_title(title, fontsize=9, pad=3)
         low, high = axes.get_ylim()
         axes.set_ylim(min(low, (low + high) / 2 - 0.6), max(high, (low + high) / 2 + 0.6))  # Noise must not look large.
+    if edit := result.edits.get(track.sv):  # Or a flagged neighbour would look like a repair that failed.
+        ends = edit.lost_lock[rows, column] & np.isfinite(repaired)
+        if ends.any():
+            after.plot(seconds[ends], repaired[ends], **_MARKS["flagged"] | {"markersize": 8})
     misfit.fill_between(seconds, -3 * sigma_m, 3 * sigma_m, color=_GREY, linewidth=0)
     misfit.plot(seconds, residual_m, ".", color=_INK, markersize=4)
     misfit.set_xlim(before.get_xlim())
@@ -194,6 +197,7 @@ def _draw_event(result: Repair, event: Event, before: Axes, after: Axes, misfit:
     size = f", {event.cycles:+,.10g} cycle{'s' * (abs(event.cycles) != 1)}" if event.cycles % 0.5 == 0 else ""
     confidence = f", confidence {event.confidence:.6f}" if event.action == "repaired" else ""
     when = iso_times(np.array([event.time]))[0].replace("T", " ")
+    size = ", no step" if event.action == "repaired" and event.cycles == 0 else size
     heading = f"{event.sv} {event.signal} at {when}: {event.action} ({event.cause.replace('_', ' ')}){size}{confidence}"
     before.text(-0.3, 1.24, heading, transform=before.transAxes, fontsize=10, fontweight="bold")
 

@@ -11,16 +11,18 @@ from markupsafe import Markup
 from ...gnss import figures
 from ...gnss.errors import printable
 from ...gnss.events import Event, Events, iso_times
-from ...gnss.quality import assess_signals
+from ...gnss.quality import SignalQuality, assess_signals
 from ...gnss.result import Repair
+from ...gnss.rinex import Rinex
 from ..jobs import Outcome, Task, event_rows
 from ..summary import FILE_COLUMNS, counted, file_rows
 from .page import render, save_page
 
 _MOST_EVENTS = 5000  # About 1 MB. Nobody reads more in a page, and --events gives them all.
 _EXAMPLES = 3
+_MANY_FLAGS = 20  # Among fewer, one signal may have most by chance.
 _CAUSES = {
-    "slip": "The phase jumped, and the receiver said nothing.",
+    "slip": "The phase jumped, or may have, and the receiver said nothing.",
     "lost_lock": "The receiver reported that it had lost the signal.",
     "gap": "The signal was missing for a while.",
     "outlier": "One value was wrong, and the next was back in line.",
@@ -35,24 +37,30 @@ _CAUSES = {
 }
 
 
-def write_report(result: Repair, path: Path) -> None:
+def write_report(result: Repair, path: Path, *, dry_run: bool = False) -> None:
     events, times = result.events, result.observations.times
     of_satellites = events[events["sv"] != ""]
     doubtful, large = figures.least_certain(events, _EXAMPLES), figures.largest(events, _EXAMPLES)
     tally = Counter(zip(events["cause"].tolist(), events["action"].tolist(), strict=True))
     listed = _most_telling(events)
     shown = [index for index, name in enumerate(Event._fields) if name != "elevation_deg" or result.sky]
+    original, signals = result.recording.original, assess_signals(result)
+    repaired, noted = (of_satellites[of_satellites["action"] == action] for action in ("repaired", "noted"))
     page = render(
         "gnss.html.jinja",
+        dry_run=dry_run,
+        marker=original.marker if isinstance(original, Rinex) else "",
         counted=counted,
         name=Path(result.recording.name).name,
         result=result,
         period=[time.replace("T", " ") for time in iso_times(times[[0, -1]])] if len(times) else None,
-        repaired=_count_steps(of_satellites, "repaired"),
-        flagged=_count_steps(of_satellites, "flagged"),
-        signals=[
-            (*row[:-2], round(row.phase_noise_mm, 1), round(row.code_noise_m, 2)) for row in assess_signals(result)
-        ],
+        repaired=_count_steps(repaired),
+        flagged=_count_steps(of_satellites[of_satellites["action"] == "flagged"]),
+        n_stepless=_count_steps(repaired)[0] - _count_steps(repaired[repaired["cycles"] != 0])[0],
+        n_kept=_count_steps(noted[noted["cause"] != "hand_back"])[0],
+        n_handed_back=tally["hand_back", "noted"],
+        worst=_worst(signals),
+        signals=[(*row[:-2], round(row.phase_noise_mm, 1), round(row.code_noise_m, 2)) for row in signals],
         causes=[
             (cause, tally[cause, "repaired"], tally[cause, "flagged"], tally[cause, "noted"], meaning)
             for cause, meaning in _CAUSES.items()
@@ -81,10 +89,16 @@ def write_index(tasks: Sequence[Task], outcomes: Sequence[Outcome], path: Path) 
     save_page(path, render("batch.html.jinja", counted=counted, columns=FILE_COLUMNS, rows=rows, n_failed=n_failed))
 
 
-def _count_steps(events: Events, action: str) -> tuple[int, int]:
+def _worst(signals: Sequence[SignalQuality]) -> SignalQuality | None:
+    """The signal that has most of many flags, if there is one: they then say little about the rest of the file."""
+    n_flagged = sum(row.flagged for row in signals)
+    telling = len(signals) > 1 and n_flagged >= _MANY_FLAGS
+    return next((row for row in signals if 2 * row.flagged > n_flagged), None) if telling else None
+
+
+def _count_steps(events: Events) -> tuple[int, int]:
     """At how many places, each a satellite at an epoch, and on how many signals."""
-    chosen = events[events["action"] == action]
-    return len(set(zip(chosen["time"].tolist(), chosen["sv"].tolist(), strict=True))), len(chosen)
+    return len(set(zip(events["time"].tolist(), events["sv"].tolist(), strict=True))), len(events)
 
 
 def _most_telling(events: Events) -> Events:

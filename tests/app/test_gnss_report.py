@@ -14,6 +14,7 @@ from noisespace.app.report.gnss import write_report
 from noisespace.gnss import figures
 from noisespace.gnss.events import CAUSES, Events
 from noisespace.gnss.simulate import simulate
+from noisespace.gnss.simulate_faults import Slip, add_slips
 from noisespace.gnss.simulate_rinex import to_rinex
 
 
@@ -64,8 +65,6 @@ def test_the_chart_marks_each_repair_on_its_satellite(result):
 
 @pytest.mark.parametrize("n_bands", [1, 3])
 def test_the_step_shows_before_the_repair_and_not_after(n_bands):
-    from noisespace.gnss.simulate_faults import Slip, add_slips
-
     clean = simulate("GE", n_epochs=60, interval_s=1, n_bands=n_bands).observations
     result = gnss.repair(to_rinex(add_slips(clean, [Slip(clean.tracks[0].sv, 30, {"L1C": -20})])))
     before, after, _ = figures.plot_events(result, figures.largest(result.events, 1)).axes
@@ -80,3 +79,33 @@ def test_the_sky_plot_places_events_at_their_elevation(result):
     assert np.isclose(repairs, [np.arctan2(east, north), 90 - np.degrees(np.arcsin(up))]).all(axis=1).any()
     with pytest.raises(ValueError, match="navigation"):
         figures.plot_sky(replace(result, sky=None))
+
+
+def test_a_flag_beside_a_repair_is_marked_after_it():
+    clean, _, (slip, *_) = recording()
+    slips = [Slip(slip.sv, 20, {"L1C": 40}), Slip(slip.sv, 30, {"L1C": 2.5})]
+    result = gnss.repair(to_rinex(add_slips(clean, slips)))
+    _, after, _ = figures.plot_events(result, figures.largest(result.events, 1)).axes
+    assert [line.get_xdata().tolist() for line in after.lines if line.get_marker() == "x"] == [[300]]
+
+
+def test_the_verdict_is_put_in_context(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    clean, slipped, _ = recording(240)
+    steady = [track.sv for track in clean.tracks if len(track.epochs) == 240]
+    halves = [Slip(steady[0], epoch, {"L7Q": 0.5}) for epoch in range(5, 230, 9)]
+    save("site.rnx", add_slips(slipped, [*halves, Slip(steady[-1], 200, {"L1C": 0}, announced=True)]), marker="HILL")
+
+    def page(*arguments):
+        run(*arguments, "site.rnx", "--report", "report.html")
+        return " ".join(Path("report.html").read_text().split())
+
+    repaired, dry = page("repair"), page("detect", "--keep-lli")
+    for text in (
+        "Station HILL: 240 epochs",
+        "one signal, Galileo L7Q: 25 of",
+        "At 1 repaired break the phase had no step",
+    ):
+        assert text in repaired
+    assert ("dry run" in repaired, "dry run" in dry) == (False, True)
+    assert "1 break that the receiver had marked" in dry
