@@ -186,8 +186,7 @@ def _draw_event(result: Repair, event: Event, before: Axes, after: Axes, misfit:
         axes.set_ylim(min(low, (low + high) / 2 - 0.6), max(high, (low + high) / 2 + 0.6))  # Noise must not look large.
     if edit := result.edits.get(track.sv):  # Or a flagged neighbour would look like a repair that failed.
         ends = edit.lost_lock[rows, column] & np.isfinite(repaired)
-        if ends.any():
-            after.plot(seconds[ends], repaired[ends], **_MARKS["flagged"] | {"markersize": 8})
+        after.plot(seconds[ends], repaired[ends], "x", color=_VERMILION, markersize=8)
     misfit.fill_between(seconds, -3 * sigma_m, 3 * sigma_m, color=_GREY, linewidth=0)
     misfit.plot(seconds, residual_m, ".", color=_INK, markersize=4)
     misfit.set_xlim(before.get_xlim())
