@@ -47,8 +47,9 @@ commands.add_typer(mimo.commands, name="mimo")
 
 
 def main() -> None:
-    if sys.argv[1:2] != ["mimo"]:  # GNSS matrices are too small to share out, and files go to processes instead.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # Our matrices are too small to share out; files go to processes.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that temporary files are removed.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the console cannot spell must not fail a finished run.

@@ -58,8 +58,7 @@ def run_rounds(
     _round(satellites, tracking, silent_odds, part_of(progress, 0.7, 1))
     if any(sight is not None for sight in sights):
         _consult_sky(satellites, tracking, sights, silent_odds)
-    for series in satellites:
-        verify(series)
+    verify(satellites, len(timeline.epochs))
 
     if (kept := bridges.epochs_to_keep(satellites, timeline, tracking.rate_m_s)) is not None:
         thinned = bridges.thin(observations, satellites, timeline, kept)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.arrays import Floats, Integers
 from ...core.compiled import kernel, subroutine
 from .kriging import TAPS
 from .series import Series, gather_increments
@@ -10,18 +10,38 @@ from .state import ANNOUNCED, DOUBT, OPEN
 
 _REACH = 3
 _MANY_FLAGS = 3
+_UPSET_CHANCE = 0.9999  # With code in place of range, up to half of all odd steps look whole at lesser odds.
 _VISIBLE_M = 0.035  # In the difference of two signals: two thirds of what one cycle on both GPS bands makes.
 _NOISE_SHARE = 0.75  # Of the neighbours' middle range: growth that noise can explain.
 
 
-def verify(series: Series) -> None:
-    _withdraw_if_worse(series)
-    _withdraw_among_flags(series)
+def verify(satellites: list[Series], n_epochs: int) -> None:
+    """Turn the repairs that fail these tests into flags."""
+    upset = np.zeros(n_epochs, np.int64)
+    for series in satellites:
+        _withdraw_if_worse(series)
+        _vote(series, upset)
+    for series in satellites:
+        _withdraw_among_flags(series, upset)
 
 
 @kernel
-def _withdraw_among_flags(series: Series) -> None:
-    """Flag each repair that lies among flags. It would lengthen no arc, and its neighbours are poor witnesses."""
+def _vote(series: Series, upset: Integers) -> None:
+    """Add 3 at each epoch where all of a satellite's signals take steps of unknown size, and take 1 off elsewhere."""
+    for row in range(len(series.state)):
+        settled = False
+        for signal in range(series.state.shape[1]):
+            settled |= series.previous[row, signal] >= 0 and not series.state[row, signal] & OPEN
+        upset[series.places[row]] += -1 if settled else 3
+
+
+@kernel
+def _withdraw_among_flags(series: Series, upset: Integers) -> None:
+    """Flag each repair that lies among flags.
+
+    Among its signal's own, it would lengthen no arc, and its neighbours are poor witnesses. Where a quarter of the
+    satellites take odd steps at once, the others may look whole by chance.
+    """
     state = series.state.copy()
     for row in range(len(state)):
         for signal in range(state.shape[1]):
@@ -29,7 +49,8 @@ def _withdraw_among_flags(series: Series) -> None:
                 n_flags = 0
                 for near in range(max(row - TAPS, 0), min(row + TAPS + 1, len(state))):
                     n_flags += state[near, signal] & DOUBT != 0
-                series.state[row, signal] |= (DOUBT | OPEN) * (n_flags >= _MANY_FLAGS)
+                lucky = upset[series.places[row]] > 0 and series.confidence[row, signal] < _UPSET_CHANCE
+                series.state[row, signal] |= (DOUBT | OPEN) * (n_flags >= _MANY_FLAGS or lucky)
 
 
 @kernel

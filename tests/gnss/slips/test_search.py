@@ -266,3 +266,17 @@ def test_a_long_recording_is_searched_in_stretches_without_a_seam():
     assert findings.rank[1:].min() >= 1
     assert shares == sorted(shares)
     assert shares[-1] == 1
+
+
+def test_where_every_satellite_takes_an_odd_step_none_is_repaired():
+    observations, rng = simulate("GR", n_bands=2, n_epochs=400).observations, np.random.default_rng(16)
+    slips = [
+        Slip(track.sv, epoch, dict(zip(track.signals, rng.uniform(-50, 50, 2), strict=True)))
+        for track in observations.tracks
+        for epoch in range(20, 400, 40)
+    ]
+
+    steps = [step for (_, epoch, _), step in steps_after(observations, slips).items() if epoch % 40 == 20]
+
+    assert len(steps) > 300
+    assert not any(step["certain"] for step in steps)
