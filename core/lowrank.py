@@ -136,11 +136,13 @@ class LowRank:
         shape = n_times - len(fit.factors), len(scores) - rank
         if min(shape) < 2:
             return None
-        gram = scores @ scores.conj().T
+        tall = len(scores) > scores.shape[1]  # The smaller Gram matrix has the same eigenvalues.
+        gram = scores.T @ scores.conj() if tall else scores @ scores.conj().T
         singular_values = np.sqrt(np.abs(np.linalg.eigvalsh(gram)[-min(shape) :]))
         if mdl_rank(singular_values, shape, real=np.isrealobj(scores)) == 0:
             return None
-        coordinates: Array = np.linalg.eigh(gram).eigenvectors[:, -1].conj() @ scores
+        strongest = np.linalg.eigh(gram).eigenvectors[:, -1]
+        coordinates: Array = strongest if tall else strongest.conj() @ scores
         coordinates /= np.linalg.norm(coordinates)
         return coordinates
 

@@ -25,6 +25,7 @@ _LEAST_FAULT_M = 0.035  # A third of what one cycle on every band makes.
 _FAULT_SCORE = 4.5
 _MAX_ROUNDS = 12
 _STRANDED_M = 0.04  # Past this error in what the satellites share, a cycle can hide in it.
+_DRIFT_EXCESS = 0.25  # What each direction of motion gets wrong is smooth, so it adds up across a gap.
 _LEAST_NOISE_M = 3e-4  # A block too short to show any noise must not look perfect.
 _MOST_EXCESS = 1e18  # Says that nothing predicts an entry, and still fits single precision.
 _SAME_SHARE = 0.25  # Of a standard deviation: a prediction that moves less changes no verdict.
@@ -39,7 +40,7 @@ class Geometry(NamedTuple):
         predicted_m: The same, from the other satellites and the trend. NaN where nothing predicts it.
         sigma_m: The standard deviation of their difference.
         excess: What the other satellites add to its variance, in units of the satellite's own.
-        trend_excess: What a trend with little support adds, in the same units.
+        trend_excess: What errs in the same way from epoch to epoch, in the same units.
         stranded: Where the satellites together are too few or too noisy to show a cycle.
         kept_ionosphere: Per satellite: how many times its L1 delay the increments keep.
     """
@@ -193,7 +194,7 @@ class Tracking:
             (geometry.predicted_m, np.where(weights > 0, held_out_m, held.fit[inner] + offset_m)),
             (geometry.sigma_m, np.sqrt(growth * noise)),
             (geometry.excess, np.maximum(growth / (1 + smooth) - 1, 0)),
-            (geometry.trend_excess, np.minimum(own - smooth, _MOST_EXCESS)),
+            (geometry.trend_excess, np.minimum(own - smooth + _DRIFT_EXCESS * max(subspace.rank - 1, 0), _MOST_EXCESS)),
             (geometry.stranded, ~(growth * np.minimum(noise, np.sort(noise)[len(noise) // 4]) < _STRANDED_M**2)),
         )
         keep = slice(None) if chosen is None else chosen

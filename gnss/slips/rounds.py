@@ -60,12 +60,12 @@ def run_rounds(
         _consult_sky(satellites, tracking, sights, silent_odds)
     verify(satellites, len(timeline.epochs))
 
-    if (kept := bridges.epochs_to_keep(satellites, timeline, tracking.rate_m_s)) is not None:
+    if (kept := bridges.epochs_to_keep(satellites, timeline, tracking.rank, tracking.rate_m_s)) is not None:
         thinned = bridges.thin(observations, satellites, timeline, kept)
         sights = [None if sight is None else sight[kept[s.places]] for sight, s in zip(sights, satellites, strict=True)]
-        found = run_rounds(thinned, wavelengths_m, sights, max_gap_s, model, part_of(progress, 1, 1))
+        found = run_rounds(thinned, wavelengths_m, sights, np.inf, model, part_of(progress, 1, 1))
         for series, thinned_series in zip(satellites, found.satellites, strict=True):
-            bridges.adopt(series, thinned_series, kept)
+            bridges.adopt(series, thinned_series, kept, found.tracking.rank)
     return Searched(satellites, timeline, tracking)
 
 

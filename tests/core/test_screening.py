@@ -53,10 +53,10 @@ def test_an_entry_that_nothing_predicts_has_a_huge_variance():
 
 @both_kinds
 @pytest.mark.parametrize("rank", [0, 1, 3])
-@pytest.mark.parametrize("scale", [1e-6, 1e6])
-def test_low_rank_finds_rank_basis_and_noise_despite_gaps(unit, rank, scale):
+@pytest.mark.parametrize(("scale", "n_channels"), [(1e-6, 16), (1e6, 90)])
+def test_low_rank_finds_rank_basis_and_noise_despite_gaps(unit, rank, scale, n_channels):
     rng = np.random.default_rng(rank)
-    block, basis = low_rank_block(rng, unit, rank)
+    block, basis = low_rank_block(rng, unit, rank, shape=(60, n_channels))
     weights = (rng.random(block.shape) > 0.1) * 1.0
     weights[:25, 3] = weights[:, 5] = 0
     block[weights == 0] = np.nan
