@@ -56,7 +56,7 @@ class Recording:
             if n_elements is None and columns > rows:
                 raise ValueError(
                     f"the shape {self.shape} has more elements than snapshots: "
-                    "give --transpose if each row is an element, or --no-transpose if not"
+                    "give --transpose (transpose=True) if each row is an element, or --no-transpose (False) if not"
                 )
         return Recording((columns, rows), lambda rows, columns: self.read(columns, rows).T) if transpose else self
 
@@ -97,7 +97,7 @@ def _choose(names: list[str], variable: str | None) -> str:
     if variable in names or (variable is None and len(names) == 1):
         return variable or names[0]
     if not names:
-        raise ValueError("no variable holds complex numbers")
+        raise ValueError("no variable is a complex matrix: save the snapshots as one, I + jQ")
     raise ValueError(f"choose the snapshots with --variable: the complex ones are {', '.join(names)}")
 
 
@@ -131,17 +131,34 @@ def _open_netcdf(path: Path, variable: str | None) -> Recording:
     return Recording(shape, read, geometry)
 
 
+def _is_matrix(shape: tuple[int, ...]) -> bool:
+    """MATLAB gives two axes to scalars and vectors too, such as a gain saved beside the snapshots."""
+    return sum(length > 1 for length in shape) > 1
+
+
+def _complex_matrices(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Array]]:
+    for name, values in variables.items():
+        if isinstance(values, np.ndarray) and values.dtype.names and values.size == 1:
+            yield from _complex_matrices(dict(zip(values.dtype.names, values.item(), strict=True)), f"{prefix}{name}.")
+        elif isinstance(values, np.ndarray) and values.dtype.kind == "c" and _is_matrix(values.shape):
+            yield prefix + name, values
+
+
 def _open_mat(path: Path, variable: str | None) -> Recording:
     from scipy.io import loadmat, matlab
 
     with _reading(".mat"):
         contents = loadmat(path) if matlab.matfile_version(path)[0] < 2 else None
     if contents is not None:
-        names = [name for name, values in contents.items() if np.iscomplexobj(values) and np.ndim(values)]
-        return Recording.of(contents[_choose(names, variable)])
+        found = dict(_complex_matrices(contents))
+        return Recording.of(found[_choose(list(found), variable)])
     with _hdf5(path, ".mat") as file:  # Version 7.3 is HDF5, with the axes reversed.
-        names = [name for name, values in file.items() if getattr(values, "dtype", np.dtype(int)).names]
-        name = _choose(names, variable)
+        names: list[str] = []
+        file.visit(names.append)
+        # A struct is a group, and a complex number a record.
+        names = [name for name in names if getattr(file[name], "dtype", np.dtype(int)).names]
+        name = _choose([name.replace("/", ".") for name in names if _is_matrix(file[name].shape)], variable)
+        name = name.replace(".", "/")
         shape = file[name].shape[::-1]
     _check_layout(shape, True)
 

@@ -69,6 +69,18 @@ def test_every_format_gives_the_same_findings(folder):
     assert found("old.mat --transpose") == found("y.npy") == {5: "dead"}
 
 
+def test_a_mat_file_may_hold_a_struct_and_other_variables(folder):
+    savemat("old.mat", {"rx": {"y": SNAPSHOTS, "name": "roof"}, "gain": 1j, "weights": SNAPSHOTS[0]})
+    with h5py.File("new.mat", "w", userblock_size=512) as file:
+        file["rx/y"] = np.ascontiguousarray(SNAPSHOTS.T).view([("real", "f4"), ("imag", "f4")])
+        file["gain"] = file["rx/y"][:1, :1]
+    with (folder / "new.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+
+    for name in ("old.mat", "new.mat"):
+        assert found(f"{name} --array 32") == found(f"{name} --array 32 --variable rx.y") == BOTH
+
+
 @pytest.mark.parametrize("datatype", ["cf32_le", "ci16_le"])
 def test_sigmf(folder, datatype):
     pytest.importorskip("sigmf")
