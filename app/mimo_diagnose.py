@@ -17,7 +17,7 @@ from ..gnss.files import check_output, replacing
 from ..mimo.arrayfiles import read_calibration, read_positions
 from ..mimo.diagnosis import diagnose
 from ..mimo.findings import COLUMNS
-from ..mimo.freesubspace import FreeSubspace
+from ..mimo.freesubspace import WINDOW, FreeSubspace
 from ..mimo.geometry import Geometry
 from ..mimo.monitor import Corrected
 from ..mimo.output import Writer, netcdf_writer, npy_writer
@@ -26,8 +26,6 @@ from ..mimo.runs import holds
 from .console import announcing_compilation, progress_bar, say
 from .mimo import ModelName
 from .tables import Format, write_table
-
-_RANK_SNAPSHOTS = 128
 
 
 def array_option(array: str | None, spacing: float | None, wavelength: float | None) -> Geometry | None:
@@ -104,7 +102,7 @@ def _model(name: ModelName, rank: int | None, recording: Recording) -> Model | N
     if name in (ModelName.AUTO, ModelName.FREE):
         return FreeSubspace(n_elements) if name is ModelName.FREE else None
     if rank is None:
-        rank = max(estimate_rank(np.nan_to_num(next(recording.pieces())[:_RANK_SNAPSHOTS], posinf=0, neginf=0)), 1)
+        rank = max(estimate_rank(np.nan_to_num(next(recording.pieces())[:WINDOW], posinf=0, neginf=0)), 1)
         say(f"The tracker has rank {rank}.")
     return trackers.TrackerModel(getattr(trackers, name.title().replace("-", ""))(n_elements, rank))
 

@@ -7,10 +7,11 @@ import numpy as np
 from ..core.arrays import Array, Floats, Mask
 from .evidence import OBSERVED, PRECISION, PREDICTION, TYPICAL_POWER
 from .findings import Finding
+from .planewaves import MOST_SCATTER
 from .scores import THRESHOLD
 
-_DEAD_GAIN = 0.25
-_NOISY_RATIO = 2.0
+_DEAD_GAIN = 0.25  # -12 dB: what is left adds next to nothing to a beam.
+_NOISY_RATIO = 2.0  # Healthy receivers differ in noise by less than 3 dB.
 # At a high SNR a model's small errors exceed the noise, so noise must also be this share of what the gain explains.
 _NOISY_SHARE = 0.1
 # Log likelihoods: the price of one change between dead and healthy, and the doubt within which an onset is the start.
@@ -18,9 +19,8 @@ _SWITCH_COST = 6.0
 _ONSET_DOUBT = 4.0
 # The others predict this share of a typical power, or less, for an element that a learned subspace has given up.
 _UNPREDICTED = 0.15
-_SCATTER = 0.1
-_RECENT = 32
-_STUCK_SAMPLES = 6
+_RECENT = 32  # Snapshots: enough to average a power, and one step of the free subspace.
+_STUCK_SAMPLES = 6  # Noise does not repeat so often, and a block of 8 still shows it.
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def _evidence(observed: Array, predicted: Array) -> Floats:
 def _scatter_evidence(observed: Array, predicted: Array) -> Floats:
     """The same for a gain within a healthy element's scatter."""
     overlap = np.cumsum((observed - predicted) * predicted.conj())
-    evidence: Floats = np.abs(overlap) ** 2 / (np.cumsum(np.abs(predicted) ** 2) + _SCATTER**-2)
+    evidence: Floats = np.abs(overlap) ** 2 / (np.cumsum(np.abs(predicted) ** 2) + MOST_SCATTER**-2)
     return evidence
 
 

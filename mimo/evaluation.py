@@ -14,6 +14,7 @@ from .beams import beam_pattern, decibels, element_gains, sidelobe_level
 from .constellation import codebook, demodulate
 from .diagnosis import diagnose
 from .evidence import BLOCK
+from .freesubspace import WINDOW
 from .geometry import Geometry
 from .planewaves import PlaneWaves
 from .rivals import dual_ascent_test, power_test
@@ -27,7 +28,7 @@ DETECTORS = ("noisespace", "power test", "dual ascent")
 ARRAYS = ("healthy", "faulty", "corrected")
 # The rivals have no thresholds of their own. They get those that this share of the fault-free runs would pass.
 _RIVAL_QUANTILE = 0.99
-_LATE_SNAPSHOTS = 256
+_LATE_SNAPSHOTS = 256  # The gains are measured in these last ones, when the faults have usually been found.
 
 
 class Detection(NamedTuple):
@@ -90,14 +91,14 @@ def evaluate(
     scenario: Scenario | str | PathLike[str] = "default",
     *,
     trials: int = 50,
-    snr_db: Sequence[float] = (),
+    snr_db: float | Sequence[float] = (),
     progress: Callable[[float], None] | None = None,
 ) -> Evaluation:
     """Simulate and diagnose ``trials`` runs, with seeds from the scenario's on, at each SNR or at the scenario's."""
     scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
     if trials < 1:
         raise ValueError(f"trials must be at least 1, got {trials}")
-    variants = [scenario.replace(snr_db=float(level)) for level in sorted({*snr_db} or {scenario.snr_db})]
+    variants = [scenario.replace(snr_db=float(level)) for level in sorted({*np.ravel(snr_db)} or {scenario.snr_db})]
     geometry, detection, quality = scenario.receiver.geometry, [], []
     for number, variant in enumerate(variants):
         results = []
@@ -128,7 +129,7 @@ class _Trial:
         self.onsets = true_onsets(run)
         self.flagged_at = {fault.element or 0: fault.detected or 0 for fault in diagnosis.faults}
 
-        rank = min(max(estimate_rank(healthy[:128]), 1), geometry.n_elements - 1)
+        rank = min(max(estimate_rank(healthy[:WINDOW]), 1), geometry.n_elements - 1)
         tests = (power_test, lambda snapshots: dual_ascent_test(snapshots, rank, 10 ** (-scenario.snr_db / 10)))
         self.healthy_peaks = [test(healthy).max() for test in tests]
         self.records = [_records(test(received)) for test in tests]

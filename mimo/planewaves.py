@@ -15,7 +15,7 @@ from .whiteness import power, shared_structure, spike_reach
 # More would cost much time, and leave too little to predict an element from.
 _MOST_PATHS = 24
 # Calibration errors up to this rms are scatter, and no path is spent on them.
-_SCATTER = 0.1
+MOST_SCATTER = 0.1
 # Single precision and rounding leave this share of the power, however clean the data.
 _LEAST_NOISE = 1e-10
 # The search snaps irregular positions to this pitch. It loses at most 1 dB; the fit uses the true positions.
@@ -74,7 +74,7 @@ class PlaneWaves:
                 block, in_use, phases, directions[:count], waves[:count], steps
             )
             left = max(left, _LEAST_NOISE * total)
-            noise, scatter = left / max(n_used - count, 1), _SCATTER**2 * (total - left) / max(n_used, 1)
+            noise, scatter = left / max(n_used - count, 1), MOST_SCATTER**2 * (total - left) / max(n_used, 1)
             # A path stays at half the excess that it needs to come in, so that it does not flicker.
             if count > most or (
                 count and not added and not self._stands_out(2 * least - noise, noise, scatter, residual, in_use, count)
