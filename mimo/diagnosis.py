@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import Array, Mask
 from ..core.subspace import Model
+from ..core.trackers import TrackerModel
 from .findings import Finding
 from .freesubspace import FreeSubspace
 from .geometry import Geometry
@@ -67,6 +68,7 @@ def diagnose(
     array: Geometry | int | str | None = None,
     *,
     model: Model | None = None,
+    transpose: bool | None = None,
     sink: Callable[[Corrected], None] | None = None,
 ) -> Diagnosis:
     """Find the faulty elements and the outages of a fully digital receive array, from its snapshots alone.
@@ -75,10 +77,14 @@ def diagnose(
         source: Complex snapshots of shape (snapshot, element), a file, or a run from `simulate`.
         array: A `Geometry`, or ``64`` or ``"8x8"`` at half a wavelength. By default a run's own, or else unknown.
         model: A model of the signal subspace, in place of plane waves or the free subspace.
+        transpose: Whether each row of the source is an element. By default only if the array makes that certain.
+            The results always have a row for each snapshot.
         sink: Gets the corrected snapshots piece by piece. They are then not kept, so memory does not grow.
     """
     geometry = array if array is None or isinstance(array, Geometry) else Geometry.grid(array)
-    recording = _recording(source)
+    recording = source
+    if not isinstance(source, Recording):
+        recording = _recording(source).oriented(geometry.n_elements if geometry else None, transpose)
     recording = replace(recording, geometry=geometry or recording.geometry)
     geometry, (n_snapshots, n_elements) = recording.geometry, recording.shape
     if n_snapshots < _LEAST_SNAPSHOTS:
@@ -104,13 +110,12 @@ def diagnose(
 
 
 def _recording(source: Any) -> Recording:
-    if isinstance(source, Recording):
-        return source
     if isinstance(source, str | PathLike):
         return open_recording(source)
     if hasattr(source, "data_vars"):
         if "received" not in source:
             raise ValueError("the Dataset has no variable 'received': pass the one that holds the snapshots")
+        source = source.transpose("snapshot", "element", ..., missing_dims="ignore")
         return Recording.of(source["received"], Geometry(source["position"]) if "position" in source else None)
     return Recording.of(source)
 
@@ -125,6 +130,8 @@ def _notes(monitor: Monitor, model: Model | None, n_missing: int) -> list[str]:
         notes = ["The model is plane waves."]
     else:
         notes = [f"The model was chosen by hand. One that learns its subspace {_LEARNED_LIMITS}."]
+    if isinstance(model, TrackerModel):
+        notes.append("A tracker cannot follow an element that is left out, so no faulty element is filled in.")
     if monitor.fallback_snapshots:
         notes.append(
             f"Plane waves did not fit in {share(monitor.fallback_snapshots)}, so a free subspace stood in. It "
@@ -142,5 +149,8 @@ def _notes(monitor: Monitor, model: Model | None, n_missing: int) -> list[str]:
     if monitor.n_snapshots < _SHORT_SNAPSHOTS:
         notes.append(f"With fewer than {_SHORT_SNAPSHOTS} snapshots, faults may go unseen.")
     if n_missing:
-        notes.append(f"{n_missing} samples were not finite, and count as missing.")
+        notes.append(
+            f"{n_missing} samples were not finite, and count as missing. Faults may go unseen while over a quarter of "
+            "the elements have gaps, and a gap that cannot be predicted is not filled in."
+        )
     return [*notes, "The diagnosis holds for fully digital receive arrays, with one stream of samples per element."]

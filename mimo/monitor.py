@@ -26,7 +26,7 @@ _RETRY_BLOCKS = 8  # How often plane waves are tried while they do not fit.
 _ADDITIVE_KINDS = ("noisy", "offset")
 # What a few waves miss of a continuum of paths gathers beside faults, and above all at the rim of the array.
 _DOUBT, _EDGE_DOUBT = 1.25, 10.0
-_LARGEST_SAMPLE = 1e30
+_LARGEST_SAMPLE = 1e30  # No receiver gives more, but bytes that are read as the wrong type do.
 
 
 class Corrected(NamedTuple):
@@ -59,6 +59,10 @@ class Monitor:
     """
 
     def __init__(self, array: Geometry | int, *, model: Model | None = None, hindsight: bool = False) -> None:
+        if not isinstance(array, Geometry | int | np.integer):
+            raise ValueError(f"array must be a count, or a Geometry such as Geometry.grid('8x8'), got {array!r}")
+        if model is not None and not hasattr(model, "refit"):
+            raise ValueError(f"model must be a model of core, such as TrackerModel(Past(64, 4)), got {model!r}")
         self.geometry = array if isinstance(array, Geometry) else None
         self.n_elements = n_elements = array.n_elements if isinstance(array, Geometry) else array
         if not MIN_ELEMENTS <= n_elements <= MAX_ELEMENTS:
@@ -69,7 +73,7 @@ class Monitor:
         self._main = self._watch(model or self._plane_waves or FreeSubspace(n_elements))
         self._beside: Watch | None = None
         self._flags, self._verdict, self._outages = Flags(), FitVerdict(n_elements), Outages(n_elements)
-        self._weights, self._everything = np.ones((BLOCK, n_elements)), np.ones(n_elements)
+        self._weights = np.ones((BLOCK, n_elements))
         self._waiting: Array = np.empty((0, n_elements), np.complex64)
         # Not yet returned, and not yet filled: its first snapshot has the number self._n_returned.
         self._held = Corrected(self._waiting, np.empty((0, n_elements), np.bool_), self._waiting)
@@ -136,15 +140,13 @@ class Monitor:
         filled, signal = self._held.filled[first:], self._held.signal[first:]
         for start in range(0, len(blocks), BLOCK):
             rows = slice(start, start + BLOCK)
-            present = np.where(missing[rows].any(axis=0), 0.0, 1.0) if has_gaps else self._everything
-            result = self._step(blocks[rows], present)
-            signal[rows] = result.held.fit
-            if has_gaps and not present.any():
-                filled[rows] = False  # With nothing to predict from, a gap stays a gap.
-                continue
+            gaps = missing[rows] if has_gaps and missing[rows].any() else None
+            signal[rows] = self._step(blocks[rows], gaps).held.fit
             for element in self._flags.raised:
                 if self._restores(element):
                     filled[rows, element] = True
+            if gaps is not None or self._flags.raised:
+                filled[rows] &= self._main.predicted  # With too little to predict from, a gap stays a gap.
         if calibration is not None:
             signal *= calibration
 
@@ -156,22 +158,26 @@ class Monitor:
         return Corrected(np.where(filled, signal, snapshots), filled, signal)
 
     def _restores(self, element: int) -> bool:
+        if isinstance(self._main.model, Lagging):  # A tracker's row goes stale once its element is left out.
+            return False
         free = isinstance(self._main.model, FreeSubspace)
         return not free or self._flags.raised[element].finding.kind in _ADDITIVE_KINDS
 
     def _amend(self, element: int, start: int, *, filled: bool) -> None:
         if self._lag:
             rows = slice(max(start - self._n_returned, 0), self.n_snapshots - self._n_returned)
-            self._held.filled[rows, element] = filled | ~np.isfinite(self._held.snapshots[rows, element])
+            marks = self._held.filled[rows, element]
+            marks[np.isfinite(self._held.snapshots[rows, element])] = filled
 
-    def _step(self, block: Array, present: Floats) -> Screening:
+    def _step(self, block: Array, missing: Mask | None) -> Screening:
         start = self.n_snapshots
         weights = self._weights if len(block) == BLOCK else self._weights[: len(block)]
-        weights = weights if present is self._everything else weights * present
-        result = self._screen(block, weights, present)
-        beside = self._beside and self._beside.screen(block, weights, present)
+        weights = weights if missing is None else weights * ~missing.any(axis=0)
+        result = self._screen(block, weights, missing)
+        beside = self._beside and self._beside.screen(block, weights, missing)
         self.n_snapshots += len(block)
-        self._outages.update(start, self.n_snapshots, self._main.levels, result.subspace.rank)
+        if self._main.informed:  # Lost data say nothing about the link.
+            self._outages.update(start, self.n_snapshots, self._main.levels, result.subspace.rank)
         self._judge(self._main, block, result, weights)
         if self._beside and beside:
             self._judge(self._beside, block, beside, weights)
@@ -180,17 +186,17 @@ class Monitor:
             self.fallback_snapshots += len(block)
         return result
 
-    def _screen(self, block: Array, weights: Floats, present: Floats) -> Screening:
+    def _screen(self, block: Array, weights: Floats, missing: Mask | None) -> Screening:
         """Screen with the main model, changing over between plane waves and the free subspace as their fit demands."""
         if self._plane_waves and self._main.learned and self._main.n_blocks % _RETRY_BLOCKS == 0:
             trial = self._watch(self._plane_waves)
-            result = trial.screen(block, weights, present)
+            result = trial.screen(block, weights, missing)
             self._verdict.update(trial.levels, result.subspace.rank)
             if self._verdict.fits and self._main.n_blocks >= N_BLOCKS:
                 self._flags.settle(self._main)
                 self._main, self._beside = trial, self._main
                 return result
-        result = self._main.screen(block, weights, present)
+        result = self._main.screen(block, weights, missing)
         if self._main.model is not self._plane_waves:
             return result
         self._verdict.update(self._main.levels, result.subspace.rank)
@@ -202,7 +208,7 @@ class Monitor:
             return result
         self._flags.settle(self._main)
         self._main, self._beside = self._beside, None
-        return self._main.screen(block, weights, present)
+        return self._main.screen(block, weights, missing)
 
     def _judge(self, watch: Watch, block: Array, result: Screening, weights: Floats) -> None:
         """Flag the suspects that stand up to a strict test, and clear the elements that have recovered."""

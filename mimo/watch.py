@@ -9,7 +9,8 @@ from ..core.holdout import HeldOut
 from ..core.screening import Screening, screen
 from ..core.subspace import Model
 from .description import Trace
-from .evidence import BLOCK, HISTORY, N_BLOCKS, N_SUMS, OBSERVED, sum_block
+from .evidence import BLOCK, HISTORY, N_BLOCKS, N_SUMS, OBSERVED, PRECISION, sum_block
+from .freesubspace import FreeSubspace
 from .geometry import Geometry
 from .link import Levels
 from .planewaves import PlaneWaves
@@ -28,9 +29,11 @@ class Watch:
     Attributes:
         learned: Whether the model may learn an element's response, and with it a fault. Plane waves cannot.
         levels: Of the latest block.
+        informed: Whether most elements took part in that block. A fit to a few passes for good, whatever the model.
     """
 
     levels: Levels
+    informed: bool
 
     def __init__(self, model: Model, n_elements: int, geometry: Geometry | None, start: int) -> None:
         self.model, self.learned = model, not isinstance(model, PlaneWaves)
@@ -42,27 +45,41 @@ class Watch:
         self._threshold = (THRESHOLD + max(math.log(n_elements / 64), 0)) * (_LEARNED_CAUTION if self.learned else 1)
         self._history = np.zeros((HISTORY, 4, n_elements), np.complex128)
         self._sums = np.zeros((N_BLOCKS, N_SUMS, n_elements))
+        self._everything = np.ones(n_elements)
         self._usual, self._state = np.ones(USUAL_SHAPE), np.zeros((3, n_elements))
 
-    def screen(self, block: Array, weights: Floats, present: Floats) -> Screening:
-        """Fit the next block without its suspects. ``present`` is 1 for each element that has all its samples."""
+    def screen(self, block: Array, weights: Floats, missing: Mask | None) -> Screening:
+        """Fit the next block without its suspects. A ``missing`` sample is 0, and its element has weight 0."""
+        whole = self._everything if missing is None else np.where(missing.any(axis=0), 0.0, 1.0)
+        # The free subspace also learns the rows of the elements that have weight 0, so it must see their gaps.
+        gapped = missing is not None and isinstance(self.model, FreeSubspace)
         sums, history = self._sums[self.n_blocks % N_BLOCKS], self._history[self.n_blocks * BLOCK % HISTORY :]
         self.n_blocks, self._stop = self.n_blocks + 1, self._stop + len(block)
 
         def score(held: HeldOut, weights: Floats) -> Floats:
-            in_use = weights[0]
-            self.levels = Levels(
-                *sum_block(block, held.fit, held.residual, held.leverage, present, in_use, sums, history)
-            )
+            in_use, present = self._if_known(weights[0]), self._if_known(whole)
+            self.informed = 2 * int(np.count_nonzero(present)) > len(present)
+            residual = np.nan_to_num(held.residual) if gapped else held.residual
+            self.levels = Levels(*sum_block(block, held.fit, residual, held.leverage, present, in_use, sums, history))
             return self.scores(in_use, strict=False)
 
-        return screen(self.model, block, weights, score, max_rounds=block.shape[1])
+        shown = np.where(missing, np.nan, block) if gapped and missing is not None else block
+        return screen(self.model, shown, weights, score, max_rounds=block.shape[1])
+
+    @property
+    def predicted(self) -> Mask:
+        """The elements for which the latest block's fit can stand in."""
+        predicted: Mask = self.informed & (self._if_known(self._everything) > 0)
+        return predicted
+
+    def _if_known(self, values: Floats) -> Floats:
+        return values * self.model.known if isinstance(self.model, FreeSubspace) else values
 
     def scores(self, in_use: Floats, *, strict: bool) -> Floats:
         scores = score_elements(
             self._sums,
             self.n_blocks,
-            in_use,
+            self._if_known(in_use),
             self._neighbours,
             self._rim,
             self.learned,
@@ -87,10 +104,10 @@ class Watch:
         return math.sqrt(max(np.average(error - noise, weights=weights), 0))
 
     def snapshots(self, length: int) -> Array:
-        """Return up to ``length`` of the snapshots before the latest block."""
+        """Return up to ``length`` of the snapshots before the latest block, with NaN for the missing samples."""
         stop = (self.n_blocks - 1) * BLOCK
-        snapshots: Array = self._history[np.arange(max(stop - length, 0), stop) % HISTORY, OBSERVED]
-        return snapshots
+        past = self._history[np.arange(max(stop - length, 0), stop) % HISTORY]
+        return np.where((past[:, OBSERVED] == 0) & (past[:, PRECISION] == 0), np.nan, past[:, OBSERVED])
 
     def trace(self, element: int) -> Trace:
         stop = self._stop - self._start

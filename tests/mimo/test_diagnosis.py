@@ -212,7 +212,7 @@ def test_degenerate_data_give_no_flag_and_no_nan(array):
         standard_normal(rng, (17, 32)),
         standard_normal(rng, (300, 32)),
     ):
-        diagnosis = mimo.diagnose(snapshots, array)
+        diagnosis = mimo.diagnose(snapshots, array, transpose=False)
 
         assert not diagnosis.faults
         assert np.isfinite(diagnosis.signal).all()
@@ -239,9 +239,58 @@ def test_missing_samples_are_filled_where_others_are_there():
     assert "264 samples were not finite" in " ".join(diagnosis.notes)
 
 
+@pytest.mark.parametrize("array", [None, "4x16"])  # The wrong array falls back on the free subspace.
+@pytest.mark.parametrize("gaps", ["scattered", "element", "snapshots", "dropout", "most"])
+def test_gaps_accuse_nobody_and_are_filled_well_or_not_at_all(gaps, array):
+    rng = np.random.default_rng(0)
+    clean = mimo.simulate(mimo.load_scenario("default").replace(snapshots=800, snr_db=30, fault=[], outage=[]), seed=0)
+    clean = clean["received"].values * np.exp(2j * np.pi * rng.random(64))
+    missing = rng.random(clean.shape) < {"scattered": 0.02, "most": 0.2}.get(gaps, 0)
+    missing[300:700, 5] |= gaps == "element"
+    missing[300:500] |= gaps == "dropout"
+    missing[::50] |= gaps == "snapshots"
+
+    diagnosis = mimo.diagnose(np.where(missing, np.nan, clean), array)
+
+    assert not diagnosis.findings
+    np.testing.assert_array_equal(np.isnan(diagnosis.corrected), missing & ~diagnosis.filled)
+    assert gaps != "scattered" or diagnosis.filled.sum() > 0.95 * missing.sum()
+    errors = np.abs(diagnosis.corrected - clean)[diagnosis.filled] ** 2
+    assert errors.sum() <= (0.1 if gaps == "scattered" else 0.5) * len(errors) * np.mean(np.abs(clean) ** 2)
+
+
+def test_a_tracker_fills_in_no_faulty_element():
+    run = run_with({"kind": "dead", "elements": [9], "start": 400})
+
+    diagnosis = mimo.diagnose(run, model=TrackerModel(Fapi(64, 4)))
+
+    assert list(found(diagnosis)) == [9]
+    assert not diagnosis.filled.any()
+
+
+def test_a_row_for_each_element_gives_the_same_findings():
+    run = run_with({"kind": "dead", "elements": [9]}, snapshots=200)
+    rows, expected = run["received"].values.T, mimo.diagnose(run).findings
+
+    assert mimo.diagnose(rows, 64).findings == mimo.diagnose(run.transpose()).findings == expected != []
+    assert mimo.diagnose(rows, transpose=True).findings == mimo.diagnose(rows.T).findings
+
+
+def test_one_snr_may_be_a_number():
+    assert {row.snr_db for row in mimo.evaluate(BASE.replace(snapshots=64), trials=1, snr_db=3).quality} == {3}
+
+
+def test_a_monitor_says_what_it_takes():
+    with pytest.raises(ValueError, match=r"Geometry\.grid"):
+        mimo.Monitor("8x8")
+    with pytest.raises(ValueError, match="TrackerModel"):
+        mimo.Monitor(64, model=Fapi(64, 4))
+
+
 @pytest.mark.parametrize(
     ("snapshots", "array", "message"),
     [
+        (np.ones((64, 99), complex), None, "transpose=True"),
         (np.ones((99, 8)), None, "must be complex"),
         (np.ones(99, complex), None, r"got \(99,\)"),
         (np.ones((9, 8), complex), None, "at least 16 snapshots"),
