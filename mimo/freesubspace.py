@@ -28,6 +28,7 @@ class FreeSubspace:
 
     Attributes:
         known: False for each element that has missed so many samples of late that it cannot be predicted.
+            None while there are no gaps.
     """
 
     def __init__(self, n_elements: int, past: Array | None = None) -> None:
@@ -36,7 +37,7 @@ class FreeSubspace:
         self._blocks: list[Array] = [] if past is None or not len(past) else [past]
         self._subspace = Subspace(np.zeros((n_elements, 0), np.complex128), np.ones(n_elements))
         self._trusted: Mask = np.ones(n_elements, np.bool_)
-        self.known: Mask = np.ones(n_elements, np.bool_)
+        self.known: Mask | None = None
         self._since_step = _STEP_EVERY
         self._since_fit = self._fitted_length = 0
         self._unexplained = 0.0
@@ -54,20 +55,21 @@ class FreeSubspace:
 
     def refit(self, weights: Floats) -> Subspace:
         in_use = weights.min(axis=0) > 0
-        # An element that is left out for a gap is trusted as far as it was before.
-        self._trusted = in_use if in_use.all() else in_use | self._trusted & np.isnan(self._block).any(axis=0)
+        if np.isnan(np.vdot(self._block, self._block)):  # An element with a gap is trusted as far as it was before.
+            in_use |= self._trusted & np.isnan(self._block).any(axis=0)
+        self._trusted = in_use
         return self._subspace
 
     def _learn(self, window: Array, in_use: Mask) -> None:
         self._since_step = 0
         present = ~np.isnan(window)
         if present.all():
-            self.known[:] = True
+            self.known = None
         else:
             window = np.where(present, window, 0)
             shares = (present[-length:].mean(axis=0) for length in (_STEP_EVERY, WINDOW // 2))
             self.known = np.minimum(*shares) >= _LEAST_PRESENT
-        in_use = in_use & self.known
+            in_use = in_use & self.known
         if not window[:, in_use].any():
             return
         due = len(window) >= _GROWTH * self._fitted_length or self._since_fit >= _LONGEST_WAIT
@@ -87,8 +89,10 @@ class FreeSubspace:
         """Refit every element's row and noise, and return the typical power left in the latest snapshots."""
         window, present = window[-WINDOW // 2 :], present[-WINDOW // 2 :]
         coordinates = _regress(self._subspace.basis, in_use / self._subspace.noise_variance, window.T, present.T).T
-        basis = _regress(coordinates, np.ones(len(window)), window, present) * self.known
-        left = (window[-_STEP_EVERY:] - coordinates[-_STEP_EVERY:] @ basis) * present[-_STEP_EVERY:]
+        basis = _regress(coordinates, np.ones(len(window)), window, present)
+        left = window[-_STEP_EVERY:] - coordinates[-_STEP_EVERY:] @ basis
+        if self.known is not None:
+            basis, left = basis * self.known, left * present[-_STEP_EVERY:]
         noise = np.mean(np.abs(left) ** 2, axis=0)
         typical = float(np.sort(noise[in_use])[np.count_nonzero(in_use) // 2]) + 1e-200
         # Only a clearly noisier element counts for less, and none for more, or the fit would follow it.

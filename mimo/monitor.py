@@ -145,8 +145,7 @@ class Monitor:
             for element in self._flags.raised:
                 if self._restores(element):
                     filled[rows, element] = True
-            if gaps is not None or self._flags.raised:
-                filled[rows] &= self._main.predicted  # With too little to predict from, a gap stays a gap.
+            self._main.drop_unpredicted(filled[rows])
         if calibration is not None:
             signal *= calibration
 

@@ -58,7 +58,7 @@ class Watch:
 
         def score(held: HeldOut, weights: Floats) -> Floats:
             in_use, present = self._if_known(weights[0]), self._if_known(whole)
-            self.informed = 2 * int(np.count_nonzero(present)) > len(present)
+            self.informed = present is self._everything or 2 * int(np.count_nonzero(present)) > len(present)
             residual = np.nan_to_num(held.residual) if gapped else held.residual
             self.levels = Levels(*sum_block(block, held.fit, residual, held.leverage, present, in_use, sums, history))
             return self.scores(in_use, strict=False)
@@ -66,14 +66,15 @@ class Watch:
         shown = np.where(missing, np.nan, block) if gapped and missing is not None else block
         return screen(self.model, shown, weights, score, max_rounds=block.shape[1])
 
-    @property
-    def predicted(self) -> Mask:
-        """The elements for which the latest block's fit can stand in."""
-        predicted: Mask = self.informed & (self._if_known(self._everything) > 0)
-        return predicted
+    def drop_unpredicted(self, filled: Mask) -> None:
+        """Clear the marks, shape (time, element), of the samples that the latest block's fit cannot stand in for."""
+        predicted = self._if_known(self._everything)
+        if predicted is not self._everything or not self.informed:
+            filled &= self.informed & (predicted > 0)
 
     def _if_known(self, values: Floats) -> Floats:
-        return values * self.model.known if isinstance(self.model, FreeSubspace) else values
+        known = self.model.known if isinstance(self.model, FreeSubspace) else None
+        return values if known is None else values * known
 
     def scores(self, in_use: Floats, *, strict: bool) -> Floats:
         scores = score_elements(

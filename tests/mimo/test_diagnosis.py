@@ -277,7 +277,9 @@ def test_a_row_for_each_element_gives_the_same_findings():
 
 
 def test_one_snr_may_be_a_number():
-    assert {row.snr_db for row in mimo.evaluate(BASE.replace(snapshots=64), trials=1, snr_db=3).quality} == {3}
+    assert {row.snr_db for row in mimo.evaluate(BASE.replace(snapshots=64, fault=[]), trials=1, snr_db=3).quality} == {
+        3
+    }
 
 
 def test_a_monitor_says_what_it_takes():
