@@ -14,6 +14,8 @@ commands = typer.Typer(
     help="Simulate antenna-array links, and find failed elements.", no_args_is_help=True, rich_markup_mode=None
 )
 
+_SIGMF_PAIR = (".sigmf-meta", ".sigmf-data")  # Either name stands for both files.
+
 
 class ModelName(StrEnum):
     AUTO = "auto"
@@ -121,6 +123,8 @@ def diagnose(
 
         geometry = mimo_diagnose.array_option(array, spacing, wavelength)
         inputs = [file, *(Path(name) for name in (array, calibration) if name)]
+        if file.suffix in _SIGMF_PAIR:
+            inputs += [file.with_suffix(suffix) for suffix in _SIGMF_PAIR]
         outputs = mimo_diagnose.Outputs(output, report, inputs, force=force)
         recording = mimo_diagnose.open_input(file, variable, transpose, geometry, calibration)
         mimo_diagnose.run(file, recording, model, rank, outputs, format)

@@ -90,6 +90,7 @@ def test_sigmf(folder, datatype):
     (folder / "y.sigmf-meta").write_text(json.dumps({"global": about, "captures": [], "annotations": []}))
 
     assert found("y.sigmf-meta --array 32") == found("y.sigmf-data --array 32") == BOTH
+    assert "is an input" in call("diagnose y.sigmf-meta --report y.sigmf-data --force", status=1).stderr
 
 
 def test_positions_and_calibration_come_from_files(folder):
