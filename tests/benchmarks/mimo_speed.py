@@ -11,7 +11,10 @@ import time
 from functools import partial
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
 import numpy as np
+from plain_trackers import past
 
 from noisespace import mimo
 
@@ -23,17 +26,6 @@ subprocess.run(sys.argv[1:], check=True, capture_output=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 """
-
-
-def plain_past(snapshots, rank=4, forgetting=0.98):
-    basis, inverse = np.eye(snapshots.shape[1], rank, dtype=complex), np.eye(rank, dtype=complex)
-    for snapshot in snapshots:
-        z = basis.conj().T @ snapshot
-        h = inverse @ z
-        g = h / (forgetting + np.vdot(z, h))
-        inverse = (inverse - np.outer(g, h.conj())) / forgetting
-        inverse = (inverse + inverse.conj().T) / 2
-        basis += np.outer(snapshot - basis @ z, g.conj())
 
 
 def least_cpu_s(*works):
@@ -57,7 +49,8 @@ def python_table():
             scenario = scenario.replace(channel={"model": channel}, receiver={}, transmitter={"array": 16})
         snapshots = mimo.simulate(scenario)["received"].values.astype(complex)
         works = partial(mimo.diagnose, snapshots, array), partial(mimo.diagnose, snapshots)
-        times_us = least_cpu_s(partial(mimo.simulate, scenario), *works, partial(plain_past, snapshots)) / length * 1e6
+        plain = partial(past, np.eye(snapshots.shape[1], 4), snapshots)
+        times_us = least_cpu_s(partial(mimo.simulate, scenario), *works, plain) / length * 1e6
         print(f"| {array} | {channel} | {length} |", " | ".join(f"{value:.1f}" for value in times_us), "|", flush=True)
 
 
