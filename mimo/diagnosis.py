@@ -104,6 +104,11 @@ def diagnose(
         waiting, n_missing = np.concatenate([waiting, snapshots]), n_missing + int(np.sum(~np.isfinite(snapshots)))
         deliver(monitor.update(snapshots))
     deliver(monitor.finish())
+    if n_missing and n_snapshots - monitor.gapped_snapshots < _LEAST_SNAPSHOTS:
+        raise ValueError(
+            f"{n_missing / n_snapshots / n_elements:.0%} of the samples are NaN or infinite, and leave too few "
+            "elements whole in each block of 8 snapshots: drop the snapshots or elements that hold them"
+        )
     notes = _notes(monitor, model, n_missing)
     arrays = Corrected(*(np.concatenate(parts) for parts in zip(*kept, strict=True)))
     return Diagnosis(monitor.findings, notes, n_snapshots, n_elements, geometry, monitor.scatter, overview, *arrays)
@@ -153,4 +158,6 @@ def _notes(monitor: Monitor, model: Model | None, n_missing: int) -> list[str]:
             f"{n_missing} samples were not finite, and count as missing. Faults may go unseen while over a quarter of "
             "the elements have gaps, and a gap that cannot be predicted is not filled in."
         )
+    if monitor.gapped_snapshots:
+        notes.append(f"In {share(monitor.gapped_snapshots)} there were too many gaps to judge the array.")
     return [*notes, "The diagnosis holds for fully digital receive arrays, with one stream of samples per element."]

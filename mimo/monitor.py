@@ -56,6 +56,7 @@ class Monitor:
         n_snapshots: How many have been diagnosed.
         doubtful_snapshots: In how many plane waves fitted loosely or were many, so that the free subspace watched too.
         fallback_snapshots: In how many plane waves did not fit, so that the free subspace stood in.
+        gapped_snapshots: In how many half the elements or more had gaps, so that they could not be judged.
     """
 
     def __init__(self, array: Geometry | int, *, model: Model | None = None, hindsight: bool = False) -> None:
@@ -67,7 +68,7 @@ class Monitor:
         self.n_elements = n_elements = array.n_elements if isinstance(array, Geometry) else array
         if not MIN_ELEMENTS <= n_elements <= MAX_ELEMENTS:
             raise ValueError(f"a diagnosis needs {MIN_ELEMENTS} to {MAX_ELEMENTS} elements, got {n_elements}")
-        self.n_snapshots = self.doubtful_snapshots = self.fallback_snapshots = 0
+        self.n_snapshots = self.doubtful_snapshots = self.fallback_snapshots = self.gapped_snapshots = 0
         self._plane_waves = PlaneWaves(self.geometry) if model is None and self.geometry else None
         model = Lagging(model) if isinstance(model, TrackerModel) else model
         self._main = self._watch(model or self._plane_waves or FreeSubspace(n_elements))
@@ -177,6 +178,8 @@ class Monitor:
         self.n_snapshots += len(block)
         if self._main.informed:  # Lost data say nothing about the link.
             self._outages.update(start, self.n_snapshots, self._main.levels, result.subspace.rank)
+        else:
+            self.gapped_snapshots += len(block)
         self._judge(self._main, block, result, weights)
         if self._beside and beside:
             self._judge(self._beside, block, beside, weights)

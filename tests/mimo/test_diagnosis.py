@@ -245,7 +245,7 @@ def test_gaps_accuse_nobody_and_are_filled_well_or_not_at_all(gaps, array):
     rng = np.random.default_rng(0)
     clean = mimo.simulate(mimo.load_scenario("default").replace(snapshots=800, snr_db=30, fault=[], outage=[]), seed=0)
     clean = clean["received"].values * np.exp(2j * np.pi * rng.random(64))
-    missing = rng.random(clean.shape) < {"scattered": 0.02, "most": 0.2}.get(gaps, 0)
+    missing = rng.random(clean.shape) < {"scattered": 0.02, "most": 0.08}.get(gaps, 0)
     missing[300:700, 5] |= gaps == "element"
     missing[300:500] |= gaps == "dropout"
     missing[::50] |= gaps == "snapshots"
@@ -253,6 +253,7 @@ def test_gaps_accuse_nobody_and_are_filled_well_or_not_at_all(gaps, array):
     diagnosis = mimo.diagnose(np.where(missing, np.nan, clean), array)
 
     assert not diagnosis.findings
+    assert ("too many gaps" in " ".join(diagnosis.notes)) == (gaps not in ("scattered", "element"))
     np.testing.assert_array_equal(np.isnan(diagnosis.corrected), missing & ~diagnosis.filled)
     assert gaps != "scattered" or diagnosis.filled.sum() > 0.95 * missing.sum()
     errors = np.abs(diagnosis.corrected - clean)[diagnosis.filled] ** 2
@@ -292,6 +293,7 @@ def test_a_monitor_says_what_it_takes():
 @pytest.mark.parametrize(
     ("snapshots", "array", "message"),
     [
+        (np.full((99, 8), np.nan, complex), 8, "100% of the samples are NaN"),
         (np.ones((64, 99), complex), None, "transpose=True"),
         (np.ones((99, 8)), None, "must be complex"),
         (np.ones(99, complex), None, r"got \(99,\)"),
