@@ -258,7 +258,7 @@ class Bench:
 
 
 GNSS_SECTIONS = [name for name in vars(Bench) if not name.startswith("_")]
-OTHER_SECTIONS = {"toolbox": ["toolbox.py", "speed", "scaling", "solvers", "filters"]}
+OTHER_SECTIONS = {"toolbox": ["toolbox.py", "speed", "scaling", "solvers", "filters"], "mimo": ["mimo_speed.py"]}
 
 
 def main():
