@@ -15,6 +15,7 @@ from ...core.compiled import leaf, subroutine
 ANOTHER_FREE_ODDS = math.log(0.3)
 HARMLESS_CYCLES = 0.15  # A free step this near an exact one does no more harm than noise.
 VAGUE_CYCLES = 10.0  # A signal known no better is not searched.
+_SPOILT_CYCLES, _SPOILT_RATIO = 0.6, 4.0  # Nor is one this noisy, and this much noisier than another.
 _SIZE_POWER = 2.0  # Beyond its size, nothing favours one pattern of slips over another.
 _BESIDE_ODDS = math.log(0.05)  # That a signal which kept lock slips along with one that did not.
 _NEGLIGIBLE = math.log(1e-4)  # Of a candidate's weight, against the best one's.
@@ -69,10 +70,13 @@ def list_candidates(
     chain = _Chain(np.empty(n, np.int64), np.empty((n, n)), np.empty(n), np.empty(n), np.empty((n, n)))
     means, distances, tries = np.empty((n + 1, n)), np.zeros(n + 1), np.zeros(n + 1, np.int64)
     count, best, complete, loose, least_size, vague, n_vague = 0, -np.inf, True, n > 1, 1.0, 0, 0
+    least_variance = np.inf
     for k in range(n):
         means[0, k], least_size = cycles[k], max(least_size, abs(cycles[k]) - 4 * math.sqrt(covariance[k, k]))
         loose &= covariance[k, k] > _LOOSE_CYCLES**2
-        if covariance[k, k] > VAGUE_CYCLES**2:
+        least_variance = min(least_variance, covariance[k, k])
+    for k in range(n):
+        if covariance[k, k] > min(VAGUE_CYCLES**2, max(_SPOILT_CYCLES**2, _SPOILT_RATIO**2 * least_variance)):
             vague, n_vague = vague | 1 << k, n_vague + 1
     for turn in range(1 << n):
         free, depth = (turn - 1) % (1 << n), n  # As bits. All free comes first: its weight bounds every search.
@@ -190,7 +194,7 @@ def _condition(covariance: Floats, free: int, vague: int, chain: _Chain) -> floa
         pivot = order[level]
         variance = chain.variances[level] = max(left[pivot, pivot], 1e-8)
         if free >> pivot & 1:
-            chain.free_sigmas[pivot] = math.sqrt(covariance[pivot, pivot] if vague >> pivot & 1 else variance)
+            chain.free_sigmas[pivot] = VAGUE_CYCLES if vague >> pivot & 1 else math.sqrt(variance)
             continue
         chain.free_sigmas[pivot], volume = 0.0, volume * math.sqrt(2 * math.pi * variance)
         for i in range(level + 1, n):

@@ -54,6 +54,12 @@ def estimate(
     """
     samples, streams, excess = gather(series, geometry, column, row, unknown)
     before, n_phase, n_unknown = series.previous[row, unknown[0]], len(streams) - 2, len(unknown)
+    n_neighbours = 0
+    for k in range(n_unknown):
+        for slot in range(WINDOW):
+            n_neighbours += not np.isnan(samples[k, slot])
+    if n_neighbours < _LEAST_NEIGHBOURS:
+        return 0.0
     n_ticks, first, last = series.ticks[row] - series.ticks[before], series.places[before] + 1, series.places[row]
     values, errors = np.empty(WINDOW + 1), np.empty((len(streams), WINDOW))
     design = np.empty((n_unknown + 1, len(streams)))  # In standard deviations: what a cycle of each adds; what is seen.

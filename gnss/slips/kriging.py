@@ -7,6 +7,7 @@ import numpy as np
 from ...core.arrays import Floats
 from ...core.cholesky import factor, solve
 from ...core.compiled import subroutine
+from .blocks import MAX_TICKS
 
 TAPS = 6  # Neighbours on each side of a step that predict it.
 REACH = 24  # Neighbours on each side that show how well that works.
@@ -38,6 +39,19 @@ _EVIDENCE = 24  # A model's likelihood falls by this power of its mean error: ab
 _PLAUSIBLE = 1.2
 
 
+def _covariances() -> Floats:
+    """Of two steps, by model and by the lag between them."""
+    lags = np.arange(MAX_TICKS + 2 * TAPS)
+    wander = np.exp(-lags / _MEMORY)
+    curve = _MEMORY**3 / 4 * (1 + lags / _MEMORY) * wander
+    parts = np.array([2 * (lags == 0) - (lags == 1), lags == 0, lags >= 0, _MEMORY / 2 * wander, curve])
+    covariances: Floats = _MODELS @ parts
+    return covariances
+
+
+_COVARIANCES = _covariances()
+
+
 @functools.cache
 def filter_tables() -> Floats:
     """Room for a filter per pattern of present neighbours and model, whose output is a standardised error."""
@@ -45,21 +59,9 @@ def filter_tables() -> Floats:
 
 
 @subroutine
-def _covariance(model: int, lag: int) -> float:
-    distance = abs(lag) / _MEMORY
-    white = 2.0 if lag == 0 else -1.0 if abs(lag) == 1 else 0.0
-    smooth = _MODELS[model, 3] * _MEMORY / 2 + _MODELS[model, 4] * _MEMORY**3 / 4 * (1 + distance)
-    return float(
-        _MODELS[model, 0] * white + _MODELS[model, 1] * (lag == 0) + _MODELS[model, 2] + smooth * np.exp(-distance)
-    )
-
-
-@subroutine
 def _solve_weights(model: int, pattern: int, n_ticks: int, weights: Floats) -> float:
     """Fill in the best weights for the sum of ``n_ticks`` steps, and return the variance of its error."""
-    by_lag, gram = np.empty(n_ticks + 2 * TAPS), np.zeros((2 * TAPS, 2 * TAPS))
-    for lag in range(len(by_lag)):
-        by_lag[lag] = _covariance(model, lag)
+    by_lag, gram = _COVARIANCES[model], np.zeros((2 * TAPS, 2 * TAPS))
     for i in range(2 * TAPS):
         gram[i, i], weights[i] = by_lag[0], 0.0
         if pattern >> i & 1:
@@ -91,7 +93,7 @@ def krige(values: Floats, n_ticks: int, has_rate: bool, tables: Floats, errors: 
 
     Args:
         values: Shape (WINDOW,), NaN where missing.
-        n_ticks: The length of the step.
+        n_ticks: The length of the step, at most ``MAX_TICKS``.
         has_rate: Whether to allow only the models that take a constant rate from the neighbours.
         tables: From ``filter_tables``; filled as patterns turn up.
         errors: Receives the error of the same prediction for each neighbour, scaled as if none were missing.

@@ -21,6 +21,7 @@ from .verification import verify
 # The odds of any one unannounced slip of a single cycle: at first, and the range that the recording may move them in.
 _FIRST_ODDS, _LEAST_ODDS, _MOST_ODDS = 5e-4, 2e-4, 2e-3
 _CLEAR_CHANCE = 0.999  # A verdict this sure is not reopened, unless its prediction moves.
+_HOPELESS_CHANCE = 0.2
 _SMALLEST_SHARE = 0.2  # Of all slips.
 
 Progress = Callable[[float], None]
@@ -90,12 +91,16 @@ def _consult_sky(satellites: list[Series], tracking: Tracking, sights: list[Floa
 
 
 def _release(series: Series) -> None:
-    """Reopen every close verdict. Steps that got none take part again, or a poor first fit would shut them out."""
-    series.state[(series.state & EXAMINED != 0) & (series.confidence < _CLEAR_CHANCE)] |= PENDING
-    unknown = np.isnan(series.cycles) & (series.state & ANNOUNCED == 0)
+    """Reopen the close verdicts. Rows that got none take part again, or a poor first fit would shut them out."""
+    rows = np.unique(np.flatnonzero(series.state & EXAMINED != 0) // series.state.shape[1])
+    state, confidence = series.state[rows], series.confidence[rows]
+    # Where another signal is settled, the trouble is the signal's own, and a better fit will not help it.
+    lost = ((state & DOUBT != 0) | (series.previous[rows] < 0)).all(axis=1, keepdims=True)
+    state[(state & EXAMINED != 0) & (lost | (confidence > _HOPELESS_CHANCE)) & (confidence < _CLEAR_CHANCE)] |= PENDING
+    unknown = lost & np.isnan(series.cycles[rows]) & (state & ANNOUNCED == 0)
+    state[unknown] &= ~np.uint16(OPEN)
+    series.state[rows], series.cycles[rows] = state, np.where(unknown, 0, series.cycles[rows])
     if unknown.any():
-        series.cycles[unknown] = 0
-        series.state[unknown] = series.state[unknown] & ~np.uint16(OPEN)
         mark_difference_jumps(series, increments(series))
 
 
