@@ -50,7 +50,7 @@ class Rinex:
     unread: dict[str, list[int]] = field(repr=False)
 
 
-def read(source: Path | bytes, name: str | None = None) -> Rinex:
+def read(source: str | Path | bytes, name: str | None = None) -> Rinex:
     """Read an observation file of version 2, 3 or 4, plain or compressed. Its name plays no part.
 
     Args:
@@ -63,7 +63,7 @@ def read(source: Path | bytes, name: str | None = None) -> Rinex:
     """
     name = name or ("input" if isinstance(source, bytes) else str(source))
     try:
-        content, compression = unpack(source, name, check_first_line)
+        content, compression = unpack(Path(source) if isinstance(source, str) else source, name, check_first_line)
         return _parse(Text(content, name), compression)
     except MemoryError:
         raise RinexError(name, "there is not enough memory to read it") from None

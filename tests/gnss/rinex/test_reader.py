@@ -22,6 +22,12 @@ def test_every_version_is_read_whatever_the_name(version, tmp_path):
     assert rinex.observations.times[3] == np.datetime64("2024-03-01T00:00:03")
 
 
+def test_a_path_may_be_a_string(tmp_path):
+    path = tmp_path / "site.rnx"
+    path.write_bytes(file("3.04", *counting()))
+    assert phases(read(str(path))) == COUNTED
+
+
 def test_fields_are_sliced_and_zero_is_missing():
     body = [
         epoch3(0, 1),
