@@ -10,6 +10,7 @@ import numpy as np
 from .arrays import Array, Floats
 from .cholesky import factor, solve, whiten
 from .compiled import kernel, subroutine
+from .scalars import power
 
 _MAX_SWEEPS = 40
 # Past this squared score an entry's weight falls as its square, so a spike of any size cannot pull the fit.
@@ -27,11 +28,6 @@ _PSEUDO_ENTRIES = 2.0  # Of typical noise, for channels too short to measure the
 # A loading's prior variance: so many times that seen across the channels, plus so many times its noise.
 _PRIOR_SPREAD = 10.0
 _PRIOR_NOISE = 100.0
-
-
-@subroutine
-def _power(value: complex) -> float:
-    return value.real * value.real + value.imag * value.imag
 
 
 @subroutine
@@ -136,7 +132,7 @@ def _learn_prior(factors: Array, loadings: Array, trust: Floats, prior: Floats) 
             overlap, norm = loadings.dtype.type(0), 1e-300
             for channel in range(len(trust)):
                 overlap += trust[channel] * np.conj(loadings[channel, known]) * loadings[channel, i]
-                norm += trust[channel] * _power(loadings[channel, known])
+                norm += trust[channel] * power(loadings[channel, known])
             share = overlap * (1 / norm)
             for channel in range(len(trust)):
                 loadings[channel, i] -= share * loadings[channel, known]
@@ -144,7 +140,7 @@ def _learn_prior(factors: Array, loadings: Array, trust: Floats, prior: Floats) 
                 factors[known, t] += share * factors[i, t]
         spread, total = 0.0, 1e-300
         for channel in range(len(trust)):
-            spread += trust[channel] * _power(loadings[channel, i])
+            spread += trust[channel] * power(loadings[channel, i])
             total += trust[channel]
         prior[i] = _PRIOR_SPREAD * spread / total
 
@@ -233,7 +229,7 @@ def alternate(
             to_score = 1 / (_OUTLIER_SCORE * noise_variance[channel])
             for t in range(n_times):
                 weight = weights[channel, t] * calm[t]
-                score = weight * _power(residual[channel, t]) * to_score
+                score = weight * power(residual[channel, t]) * to_score
                 robust[channel, t] = weight / (score if score > 1 else 1.0)
         change = _fit_channels(residual, robust, factors, loadings, prior, noise_variance)
         change = max(
@@ -241,7 +237,7 @@ def alternate(
         )
         for channel in range(n_channels):
             for t in range(n_times):
-                roots[channel, t] = np.sqrt(np.sqrt(weights[channel, t] * _power(residual[channel, t])))
+                roots[channel, t] = np.sqrt(np.sqrt(weights[channel, t] * power(residual[channel, t])))
         _learn_noise(roots, weights, counts, redundancy, len(prior), unit, noise_variance, snapshot_scale)
         for channel in range(n_channels):
             trust[channel] = counts[channel] ** 4 / noise_variance[channel]  # A short channel's loadings are vague.
@@ -268,5 +264,5 @@ def own_leverage(weights: Floats, factors: Array, prior: Floats, noise_variance:
                 for t in range(n_times):
                     whitened[i, t] -= lower * whitened[j, t]
             for t in range(n_times):
-                leverage[channel, t] += _power(whitened[i, t])
+                leverage[channel, t] += power(whitened[i, t])
     return leverage

@@ -1,7 +1,8 @@
 """Find and repair cycle slips in GNSS observations. Start at `repair`."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from ..core.lazy import import_on_use
 
 if TYPE_CHECKING:
     from .consecutive import repair_many
@@ -13,22 +14,18 @@ if TYPE_CHECKING:
 
 __all__ = ["Event", "Events", "Options", "Repair", "RinexError", "repair", "repair_many"]
 
-_HOMES = {
-    "Event": ".events",
-    "Events": ".events",
-    "Options": ".options",
-    "Repair": ".result",
-    "RinexError": ".errors",
-    "repair": ".repairing",
-    "repair_many": ".consecutive",
-}
-
-
-def __getattr__(name: str) -> object:
-    """Import on first use, so that the command line can answer ``--help`` without loading numba."""
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+# The command line must answer --help without loading numba.
+__getattr__ = import_on_use(
+    __name__,
+    {
+        "consecutive": ["repair_many"],
+        "errors": ["RinexError"],
+        "events": ["Event", "Events"],
+        "options": ["Options"],
+        "repairing": ["repair"],
+        "result": ["Repair"],
+    },
+)
 
 
 def __dir__() -> list[str]:

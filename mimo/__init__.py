@@ -1,7 +1,8 @@
 """Simulate antenna-array links, and find failed elements from the received snapshots alone."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ..core.lazy import import_on_use
 
 if TYPE_CHECKING:
     from .covariances import diagnose_covariances
@@ -45,13 +46,7 @@ _NAMES = {
     "scenario": ["Scenario", "load_scenario"],
     "simulation": ["simulate"],
 }
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _NAMES.items():
-        if name in names:
-            return getattr(import_module(f".{module}", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = import_on_use(__name__, _NAMES)
 
 
 def __dir__() -> list[str]:

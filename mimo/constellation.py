@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from ..core.arrays import Array, Integers
-from ..core.grassmann import standard_normal
+from ..core.grassmann import adjoint, standard_normal
 
 N_WORDS = 256
 _CANDIDATES = 4096
@@ -42,5 +42,5 @@ def demodulate(snapshots: Array, n_streams: int) -> Integers:
 
 def _outer_products(matrices: Array) -> Array:
     """Return each ``M M^H`` as a real vector, so that a dot product of two is the trace of their product."""
-    products: Array = (matrices @ matrices.conj().swapaxes(1, 2)).astype(np.complex128)
+    products: Array = (matrices @ adjoint(matrices)).astype(np.complex128)
     return products.reshape(len(matrices), matrices.shape[1] ** 2).view(np.float64)

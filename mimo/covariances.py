@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from ..core.arrays import Array, Floats
+from ..core.grassmann import adjoint
 from .findings import Finding
 from .monitor import MIN_ELEMENTS
 
@@ -61,7 +62,7 @@ def _coherence(stack: Array) -> Floats:
     n_elements = stack.shape[-1]
     scale = np.einsum("kii->ki", stack).real ** -0.5
     scaled = stack * scale[:, :, None] * scale[:, None]
-    if not np.allclose(scaled, scaled.conj().swapaxes(1, 2), atol=1e-4):
+    if not np.allclose(scaled, adjoint(scaled), atol=1e-4):
         raise ValueError("the covariance matrices must be Hermitian, with both triangles filled in")
     others = np.abs(scaled)[:, ~np.eye(n_elements, dtype=np.bool_)].reshape(-1, n_elements, n_elements - 1)
     coherence: Floats = np.median(others, axis=2)

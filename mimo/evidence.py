@@ -8,8 +8,9 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.compiled import kernel
+from ..core.scalars import power
 from .peers import kth_smallest
-from .whiteness import power, shared_structure
+from .whiteness import shared_structure
 
 BLOCK = 8  # Snapshots. Paths hardly move in so few, and a fault is still found within a block or two.
 N_BLOCKS = 32  # In the longest window.

@@ -7,10 +7,11 @@ from scipy import fft
 
 from ..core.arrays import Array, Floats, Integers
 from ..core.compiled import kernel
+from ..core.scalars import power
 from ..core.subspace import Subspace
 from .geometry import Geometry
 from .wavefit import phases_of, settle, steer
-from .whiteness import power, shared_structure, spike_reach
+from .whiteness import shared_structure, spike_reach
 
 # More would cost much time, and leave too little to predict an element from.
 _MOST_PATHS = 24

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from ..core.arrays import Array, Floats
 from ..core.cholesky import factor, solve, whiten
 from ..core.compiled import kernel
+from ..core.scalars import power
 from .geometry import Geometry
-from .whiteness import power
 
 # Keeps two paths that cross solvable.
 _RIDGE = 1e-6

@@ -4,14 +4,10 @@ import numpy as np
 
 from ..core.arrays import Array, Floats
 from ..core.compiled import kernel
+from ..core.scalars import power
 
 # Even with one look at each, few healthy elements exceed their mean energy so many times.
 _SPIKE = 5.0
-
-
-@kernel
-def power(value: complex) -> float:
-    return value.real * value.real + value.imag * value.imag
 
 
 @kernel

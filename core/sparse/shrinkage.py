@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Array
 from ..checks import finite_array
 from ..compiled import kernel
+from ..scalars import power
 
 
 def soft_threshold(values: ArrayLike, threshold: float) -> Array:
@@ -19,7 +20,7 @@ def soft_threshold(values: ArrayLike, threshold: float) -> Array:
 
 @kernel
 def shrink(value: complex, threshold: float) -> complex:
-    size = np.sqrt(value.real * value.real + value.imag * value.imag)
+    size = np.sqrt(power(value))
     return value * (1 - threshold / size if size > threshold else 0.0)
 
 
