@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..gnss.rinex.compression import read_head, split_name
+from ..gnss.rinex.compression import read_head, split_name, writable_name
 from .console import say
 
 LEDGER_FOLDER = ".noisespace"
@@ -43,8 +43,7 @@ def is_observation_name(name: str) -> bool:
 
 def planned_name(place: Path) -> str:
     """The name of an input's output, as far as can be told without reading it."""
-    stem, _, wrapper = split_name(place.name)
-    return f"{stem}.gz" if wrapper == "zip" else place.name
+    return writable_name(place.name)
 
 
 def find_inputs(arguments: Sequence[str], output_folder: Path | None) -> list[Input]:

@@ -173,7 +173,7 @@ def _mends_ms(findings: Findings, n_epochs: int, options: Options) -> Integers:
 
 def _cycles_per_ms(track: Track, findings: Findings) -> Floats:
     """Per signal, in the sign of the recorded phase. NaN where an unknown GLONASS channel would matter."""
-    wavelength_m, channel = wavelengths(track, findings.glonass_channels.get(track.sv, track.glonass_channel))
+    wavelength_m, channel = wavelengths(track, findings.glonass_channels)
     unknown = (track.channel_step_hz != 0) & (channel is None)
     return np.where(unknown, np.nan, np.round(LIGHT_M_PER_S / wavelength_m) / 1000)
 

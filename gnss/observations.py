@@ -1,6 +1,7 @@
 """Observations as arrays: what the slip search needs of a recording, whatever it was read from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from ..core.arrays import Floats, Integers, Mask
 
 LOST_LOCK = 1  # Loss-of-lock bit 0.
 HALF_CYCLE = 2  # Bit 1: the phase may be off by half a cycle at this epoch.
+# The tables of a track, each with what stands for a missing entry.
+TABLE_FILLS = {"phase_cycles": np.nan, "lli": 0, "code_m": np.nan, "doppler_hz": np.nan, "half_steps": False}
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,11 @@ class Track:
     code_m: Floats
     doppler_hz: Floats | None = None
     half_steps: Mask | None = None
+
+    @property
+    def tables(self) -> dict[str, Any]:
+        """Those that it has, by attribute."""
+        return {name: table for name in TABLE_FILLS if (table := getattr(self, name)) is not None}
 
     def rows_in(self, epochs: slice) -> slice:
         return slice(*np.searchsorted(self.epochs, [epochs.start, epochs.stop]))

@@ -93,7 +93,7 @@ def assess_signals(result: Repair) -> list[SignalQuality]:
 
 
 def wavelengths_m(result: Repair, track: Track) -> Floats:
-    return wavelengths(track, result.findings.glonass_channels.get(track.sv, track.glonass_channel))[0]
+    return wavelengths(track, result.findings.glonass_channels)[0]
 
 
 def partner(track: Track, column: int, rows: slice) -> int | None:

@@ -42,7 +42,7 @@ class Recording:
 def load(source: "str | os.PathLike[str] | bytes | xr.Dataset", name: str | None = None) -> Recording:
     """Read a file, from its path or its content, or take in a Dataset in georinex's layout."""
     if isinstance(source, str | os.PathLike | bytes):
-        rinex = read(source if isinstance(source, bytes) else Path(source), name)
+        rinex = read(source, name)
         path = None if isinstance(source, bytes) else Path(source).absolute()
         return Recording(
             rinex.name, path, rinex, rinex.observations, rinex.position_m, rinex.time_system, rinex.warnings

@@ -11,7 +11,7 @@ from .findings import ClockJump
 from .observations import Observations, Track
 from .orbits import EARTH_RAD_PER_S, horizon, perigee_state, propagate, turn, unit_vectors
 from .rinex.carriers import FREQUENCY_HZ, LIGHT_M_PER_S, carrier_hz
-from .rinex.times import SECOND
+from .rinex.times import elapsed_s
 from .sky import Sky
 
 Motion = Literal["static", "car", "drone", "aircraft", "orbit"]
@@ -143,7 +143,7 @@ def simulate(
 
     elapsed = np.rint((grid_s + tag_s) * 1e9).astype("timedelta64[ns]")
     times = np.datetime64(start, "ns") + elapsed
-    observations = Observations(times, (elapsed - elapsed[0]) / SECOND, np.zeros(n_epochs, bool), tuple(tracks))
+    observations = Observations(times, elapsed_s(times), np.zeros(n_epochs, bool), tuple(tracks))
     channels = {track.sv: track.glonass_channel for track in tracks if track.glonass_channel is not None}
     return Simulation(observations, Sky(lines_of_sight, channels), receiver_m[0, 0])
 

@@ -6,14 +6,11 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .findings import Findings
-from .observations import Observations, Track
+from .observations import TABLE_FILLS, Observations, Track
 from .rinex.times import SECOND
 from .sky import Sky
-
-_TABLE_FILLS = {"phase_cycles": np.nan, "lli": 0, "code_m": np.nan, "doppler_hz": np.nan, "half_steps": False}
 
 
 def cut(observations: Observations, start: int, stop: int) -> Observations:
@@ -23,7 +20,7 @@ def cut(observations: Observations, start: int, stop: int) -> Observations:
         rows = track.rows_in(slice(start, stop))
         kept = np.flatnonzero(~np.isnan(track.phase_cycles[rows]).all(axis=0))
         if len(kept):
-            tables: dict[str, Any] = {name: table[rows].take(kept, axis=1) for name, table in _tables(track).items()}
+            tables = {name: table[rows].take(kept, axis=1) for name, table in track.tables.items()}
             tracks.append(
                 replace(
                     track,
@@ -93,10 +90,6 @@ def narrow(
     return narrowed, sky and replace(sky, lines_of_sight=lines_of_sight)
 
 
-def _tables(track: Track) -> dict[str, NDArray[Any]]:
-    return {name: table for name in _TABLE_FILLS if (table := getattr(track, name)) is not None}
-
-
 def _join_tracks(pieces: list[Track]) -> Track:
     signals = sorted({signal for piece in pieces for signal in piece.signals})
     epochs = np.concatenate([piece.epochs for piece in pieces])
@@ -106,9 +99,9 @@ def _join_tracks(pieces: list[Track]) -> Track:
     for piece in pieces:
         columns = np.searchsorted(signals, piece.signals)
         frequency_hz[columns], channel_step_hz[columns] = piece.frequency_hz, piece.channel_step_hz
-        for name, table in _tables(piece).items():
+        for name, table in piece.tables.items():
             if name not in tables:
-                tables[name] = np.full((len(epochs), len(signals)), _TABLE_FILLS[name], table.dtype)
+                tables[name] = np.full((len(epochs), len(signals)), TABLE_FILLS[name], table.dtype)
             tables[name][row : row + len(table), columns] = table
         row += len(piece.epochs)
     channels = {piece.glonass_channel for piece in pieces} - {None}

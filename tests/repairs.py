@@ -64,7 +64,7 @@ def save_parts(folder, observations, epochs_each, marker="SIMU"):
 
 
 def observed(source):
-    return read(source if isinstance(source, bytes) else Path(source)).observations
+    return read(source).observations
 
 
 def unmarked_steps(observations, truth):

@@ -46,6 +46,7 @@ def write_report(result: Repair, path: Path, *, dry_run: bool = False) -> None:
     shown = [index for index, name in enumerate(Event._fields) if name != "elevation_deg" or result.sky]
     original, signals = result.recording.original, assess_signals(result)
     repaired, noted = (of_satellites[of_satellites["action"] == action] for action in ("repaired", "noted"))
+    repaired_counts = _count_steps(repaired)
     page = render(
         "gnss.html.jinja",
         dry_run=dry_run,
@@ -54,9 +55,9 @@ def write_report(result: Repair, path: Path, *, dry_run: bool = False) -> None:
         name=Path(result.recording.name).name,
         result=result,
         period=[time.replace("T", " ") for time in iso_times(times[[0, -1]])] if len(times) else None,
-        repaired=_count_steps(repaired),
+        repaired=repaired_counts,
         flagged=_count_steps(of_satellites[of_satellites["action"] == "flagged"]),
-        n_stepless=_count_steps(repaired)[0] - _count_steps(repaired[repaired["cycles"] != 0])[0],
+        n_stepless=repaired_counts[0] - _count_steps(repaired[repaired["cycles"] != 0])[0],
         n_kept=_count_steps(noted[noted["cause"] != "hand_back"])[0],
         n_handed_back=tally["hand_back", "noted"],
         worst=_worst(signals),

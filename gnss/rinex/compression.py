@@ -151,6 +151,12 @@ def split_name(name: str) -> tuple[str, bool, str]:
     return stem, bool(re.search(r"\.(crx|\d\dd)$", stem, re.IGNORECASE)), wrapper
 
 
+def writable_name(name: str) -> str:
+    """Return the file name with gzip in place of zip, which cannot be written."""
+    stem, _, wrapper = split_name(name)
+    return f"{stem}.gz" if wrapper == "zip" else name
+
+
 def compress(pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
     """Compress text as a file name says. All but .Z work piece by piece."""
     _, compact, wrapper = split_name(name)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ class Rinex:
     unread: dict[str, list[int]] = field(repr=False)
 
 
-def read(source: str | Path | bytes, name: str | None = None) -> Rinex:
+def read(source: str | PathLike[str] | bytes, name: str | None = None) -> Rinex:
     """Read an observation file of version 2, 3 or 4, plain or compressed. Its name plays no part.
 
     Args:
@@ -61,9 +62,10 @@ def read(source: str | Path | bytes, name: str | None = None) -> Rinex:
         RinexError: It is not such a file, or is past a limit. Damage to its records only gives warnings.
         OSError: It cannot be opened.
     """
+    source = source if isinstance(source, bytes) else Path(source)
     name = name or ("input" if isinstance(source, bytes) else str(source))
     try:
-        content, compression = unpack(Path(source) if isinstance(source, str) else source, name, check_first_line)
+        content, compression = unpack(source, name, check_first_line)
         return _parse(Text(content, name), compression)
     except MemoryError:
         raise RinexError(name, "there is not enough memory to read it") from None

@@ -14,7 +14,7 @@ from ...core.arrays import Floats, Integers, Mask
 from ..errors import RinexError
 from ..observations import LOST_LOCK, Track
 from .compact import Piece, check_lossless
-from .compression import compress, read_head, split_name
+from .compression import compress, read_head, split_name, writable_name
 from .fields import CLEAR, HIGHEST, LOWEST, SET, Bytes, patch_fields
 from .reader import Rinex
 from .records import Indices
@@ -181,12 +181,11 @@ def pack(rinex: Rinex, pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
 
 def default_name(rinex: Rinex) -> str:
     """Return the input's file name or, if the compression that it stands for will not do, one for gzip."""
-    name = Path(rinex.name).name
-    stem, _, wrapper = split_name(name)
-    name = f"{stem}.gz" if wrapper == "zip" else name
+    name = writable_name(Path(rinex.name).name)
     try:
         _check_name(rinex, name)
     except RinexError:
+        stem = split_name(name)[0]
         plain = "rnx" if stem[-3:].lower() == "crx" else f"{stem[-3:-1]}o"
         return f"{stem[:-3]}{plain.upper() if stem[-1].isupper() else plain}.gz"
     return name

@@ -1,5 +1,7 @@
 """The wavelength of each signal, where the file leaves it open: GLONASS channels, and phase of reversed sign."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ...core.arrays import Floats
@@ -13,15 +15,16 @@ _IONOSPHERE_M = 10.0  # What the ionosphere may add to code less phase over a pa
 _JUMP_M = 15.0  # Code and phase increments that differ by more hold a slip, an outlier or a clock jump.
 
 
-def wavelengths(track: Track, given_channel: int | None) -> tuple[Floats, int | None]:
+def wavelengths(track: Track, channels: Mapping[str, int]) -> tuple[Floats, int | None]:
     """Return the metres of range per cycle of each signal, and the GLONASS channel if it is known.
 
     Range measured in code and in phase must agree. That gives the sign, and the channel once the satellite has
-    moved a hundred kilometres. It takes four times that to overrule a given channel.
+    moved a hundred kilometres. It takes four times that to overrule a given channel: that in `channels`, by
+    satellite, or else the header's.
     """
     nominal_m = LIGHT_M_PER_S / track.frequency_hz
     signs = _signs(track.phase_cycles, track.code_m)
-    channel = given_channel
+    channel = given_channel = channels.get(track.sv, track.glonass_channel)
     for signal in np.flatnonzero(track.channel_step_hz).tolist():
         spacing = track.channel_step_hz[signal] / track.frequency_hz[signal]
         excess, error = _excess_frequency(

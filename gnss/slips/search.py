@@ -39,7 +39,7 @@ def find_steps(
         progress: Is told the share of the work that is done.
     """
     tracks, sky = observations.tracks, sky or Sky({}, {})
-    carriers = [wavelengths(track, sky.glonass_channels.get(track.sv, track.glonass_channel)) for track in tracks]
+    carriers = [wavelengths(track, sky.glonass_channels) for track in tracks]
     channels = {track.sv: channel for track, (_, channel) in zip(tracks, carriers, strict=True) if channel is not None}
     wavelengths_m, n_epochs = [wavelength_m for wavelength_m, _ in carriers], len(observations.times)
     steps = [[np.empty(0, STEP)] for _ in tracks]

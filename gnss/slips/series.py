@@ -9,11 +9,11 @@ from ...core.arrays import Floats, Integers, Singles
 from ...core.compiled import kernel
 from ..observations import HALF_CYCLE, LOST_LOCK, Track
 from ..options import DEFAULT_MAX_GAP_S
-from ..rinex.carriers import LIGHT_M_PER_S
+from ..rinex.carriers import FREQUENCY_HZ, LIGHT_M_PER_S
 from .state import EXAMINED, GAP, HALVES, MARKED, OPEN, PENDING, RESTART, TOO_LONG
 from .timeline import Timeline, rows_with_phase
 
-_L1_M = LIGHT_M_PER_S / 1575.42e6
+_L1_M = LIGHT_M_PER_S / FREQUENCY_HZ["G"]["1"]
 _TIME_SLACK_S = 0.02  # Clock jumps shift the time by milliseconds.
 _LONG_PAUSE_TICKS = 4  # Up to this, epochs that the whole file lacks were more likely not logged than not tracked.
 

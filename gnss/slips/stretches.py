@@ -25,17 +25,8 @@ class Stretch:
         epochs, tracks = self.searched, []
         for track in observations.tracks:
             rows = track.rows_in(epochs)
-            tracks.append(
-                replace(
-                    track,
-                    epochs=track.epochs[rows] - epochs.start,
-                    phase_cycles=track.phase_cycles[rows],
-                    lli=track.lli[rows],
-                    code_m=track.code_m[rows],
-                    doppler_hz=None if track.doppler_hz is None else track.doppler_hz[rows],
-                    half_steps=None if track.half_steps is None else track.half_steps[rows],
-                )
-            )
+            tables = {name: table[rows] for name, table in track.tables.items()}
+            tracks.append(replace(track, epochs=track.epochs[rows] - epochs.start, **tables))
         return Observations(
             observations.times[epochs], observations.elapsed_s[epochs], observations.restarts[epochs], tuple(tracks)
         )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from repairs import marks, observed, recording, save, unmarked_steps
+from rinex_text import body_of
 
 from noisespace import gnss
 from noisespace.core.lowrank import LowRank
@@ -22,10 +23,6 @@ def text_of(result):
     return b"".join(result.pieces())
 
 
-def body(text):
-    return text.partition(b"END OF HEADER")[2]
-
-
 @pytest.fixture
 def slipped(tmp_path):
     return save(tmp_path / "site.rnx", recording()[1])
@@ -34,7 +31,7 @@ def slipped(tmp_path):
 def test_known_slips_come_back_out(slipped):
     clean, _, slips = recording()
     result = gnss.repair(str(slipped), standalone=True)
-    assert body(text_of(result)) == body(to_rinex(clean))
+    assert body_of(text_of(result)) == body_of(to_rinex(clean))
     truth = [(clean.times[slip.epoch], slip.sv, *next(iter(slip.cycles.items())), "repaired", "slip") for slip in slips]
     assert [event[:6] for event in result.events] == truth
 
