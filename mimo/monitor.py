@@ -26,6 +26,8 @@ _RETRY_BLOCKS = 8  # How often plane waves are tried while they do not fit.
 _ADDITIVE_KINDS = ("noisy", "offset")
 # What a few waves miss of a continuum of paths gathers beside faults, and above all at the rim of the array.
 _DOUBT, _EDGE_DOUBT = 1.25, 10.0
+# With gaps in more of the elements, doubtful plane waves match the others whatever the array, and predict nothing.
+_MOST_GAPPED = 0.25
 _LARGEST_SAMPLE = 1e30  # No receiver gives more, but bytes that are read as the wrong type do.
 
 
@@ -147,6 +149,8 @@ class Monitor:
                 if self._restores(element):
                     filled[rows, element] = True
             self._main.drop_unpredicted(filled[rows])
+            if self._beside and gaps is not None and gaps.any(axis=0).mean() > _MOST_GAPPED:
+                filled[rows] = False
         if calibration is not None:
             signal *= calibration
 
