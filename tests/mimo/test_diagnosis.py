@@ -263,13 +263,10 @@ def test_gaps_accuse_nobody_and_are_filled_well_or_not_at_all(gaps, array):
 @pytest.mark.parametrize("seed", range(4))
 def test_waves_that_match_only_the_elements_without_gaps_fill_in_nothing(seed):
     rng = np.random.default_rng(seed)
-    clean = standard_normal(rng, (8, 1)) * np.exp(2j * np.pi * rng.random(64))  # No plane wave.
-    snapshots = clean.copy()
-    snapshots[3, rng.choice(64, 28, replace=False)] = np.nan
+    snapshots = standard_normal(rng, (8, 1)) * np.exp(2j * np.pi * rng.random(64))  # No plane wave.
+    snapshots[2:6, rng.choice(64, 28, replace=False)] = np.nan  # Too long for the free subspace too.
 
-    corrected, filled, _ = mimo.Monitor(mimo.Geometry.grid("4x16")).update(snapshots)
-
-    np.testing.assert_allclose(corrected[filled], clean[filled], atol=1e-6)
+    assert not mimo.Monitor(mimo.Geometry.grid("4x16")).update(snapshots).filled.any()
 
 
 def test_a_tracker_fills_in_no_faulty_element():
