@@ -85,7 +85,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, event: object) -> None:
             if not self.announced:
                 self.announced = True
-                say("Compiling for this machine. This takes up to half a minute, and only on the first run.")
+                say("Compiling for this machine. This takes up to a minute, and only on the first run.")
 
         def on_end(self, event: object) -> None:
             pass
